@@ -67,7 +67,7 @@ func (r setReconciler) Observe(_ context.Context, set *carrierv1alpha1.GameServe
 		return nil, err
 	}
 	state := &setState{now: r.env.Clock.Now(), servers: r.servers.OwnedBy(set), podsOnNode: map[string]int{}}
-	state.orphans = slices.DeleteFunc(orphansOf(r.servers, set, carrierv1alpha1.GameServerSetLabel), func(server *carrierv1alpha1.GameServer) bool {
+	state.orphans = slices.DeleteFunc(orphansOf(r.servers, set), func(server *carrierv1alpha1.GameServer) bool {
 		return !selector.Matches(labels.Set(server.Labels))
 	})
 	for _, server := range state.servers {

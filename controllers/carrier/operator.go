@@ -12,7 +12,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/net"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	carrierv1alpha1 "github.com/quintet-operators/quintet/api/carrier/v1alpha1"
 	"github.com/quintet-operators/quintet/controllers/carrier/gameport"
@@ -108,11 +107,16 @@ func (o *Operator) Setup(env *reconcile.Env) error {
 func (o *Operator) openStores() error {
 	return errors.Join(
 		reconcile.OpenStore(o.env, &o.servers, reconcile.StoreOptions[*carrierv1alpha1.GameServer]{
-			Indexes: map[string]func(*carrierv1alpha1.GameServer) []string{bySquad: func(server *carrierv1alpha1.GameServer) []string {
-				return []string{squadKey(server.Namespace, server.Labels[carrierv1alpha1.SquadLabel])}
-			}},
+			Indexes: map[string]func(*carrierv1alpha1.GameServer) []string{
+				bySquad: func(server *carrierv1alpha1.GameServer) []string {
+					return []string{squadKey(server.Namespace, server.Labels[carrierv1alpha1.SquadLabel])}
+				},
+				byAdopter: adopterIn[*carrierv1alpha1.GameServer](carrierv1alpha1.GameServerSetLabel),
+			},
 		}),
-		reconcile.OpenStore(o.env, &o.sets, reconcile.StoreOptions[*carrierv1alpha1.GameServerSet]{}),
+		reconcile.OpenStore(o.env, &o.sets, reconcile.StoreOptions[*carrierv1alpha1.GameServerSet]{
+			Indexes: map[string]func(*carrierv1alpha1.GameServerSet) []string{byAdopter: adopterIn[*carrierv1alpha1.GameServerSet](carrierv1alpha1.SquadLabel)},
+		}),
 		reconcile.OpenStore(o.env, &o.squads, reconcile.StoreOptions[*carrierv1alpha1.Squad]{}),
 		reconcile.OpenStore(o.env, &o.autoscalers, reconcile.StoreOptions[*carrierv1alpha1.SquadAutoscaler]{
 			Indexes: map[string]func(*carrierv1alpha1.SquadAutoscaler) []string{bySquad: func(autoscaler *carrierv1alpha1.SquadAutoscaler) []string {
@@ -125,20 +129,12 @@ func (o *Operator) openStores() error {
 			Indexes:       map[string]func(*corev1.Pod) []string{byNode: func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }},
 		}),
 		reconcile.OpenStore(o.env, &o.nodes, reconcile.StoreOptions[*corev1.Node]{Trim: trimNode}),
-		reconcile.OpenStore(o.env, &o.revisions, reconcile.StoreOptions[*appsv1.ControllerRevision]{LabelSelector: carrierv1alpha1.SquadLabel}),
+		reconcile.OpenStore(o.env, &o.revisions, reconcile.StoreOptions[*appsv1.ControllerRevision]{
+			LabelSelector: carrierv1alpha1.SquadLabel,
+			Indexes:       map[string]func(*appsv1.ControllerRevision) []string{byAdopter: adopterIn[*appsv1.ControllerRevision](carrierv1alpha1.SquadLabel)},
+		}),
 		reconcile.OpenStore(o.env, &o.budgets, reconcile.StoreOptions[*policyv1.PodDisruptionBudget]{FieldSelector: "metadata.name=" + budgetName}),
 	)
 }
 
 func squadKey(namespace, squad string) string { return namespace + "/" + squad }
-
-// orphansOf returns the ownerless objects whose label names owner.
-func orphansOf[T client.Object](store *reconcile.Store[T], owner client.Object, label string) []T {
-	var orphans []T
-	for _, orphan := range store.Orphans(owner.GetNamespace()) {
-		if orphan.GetLabels()[label] == owner.GetName() && orphan.GetDeletionTimestamp() == nil {
-			orphans = append(orphans, orphan)
-		}
-	}
-	return orphans
-}

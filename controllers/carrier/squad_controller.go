@@ -72,16 +72,16 @@ func (r squadReconciler) Observe(_ context.Context, squad *carrierv1alpha1.Squad
 	state := &squadState{
 		now:            r.env.Clock.Now(),
 		sets:           r.sets.OwnedBy(squad),
-		orphanSets:     orphansOf(r.sets, squad, carrierv1alpha1.SquadLabel),
+		orphanSets:     orphansOf(r.sets, squad),
 		archives:       r.revisions.OwnedBy(squad),
-		orphanArchives: orphansOf(r.revisions, squad, carrierv1alpha1.SquadLabel),
+		orphanArchives: orphansOf(r.revisions, squad),
 		servers:        map[string][]*carrierv1alpha1.GameServer{},
 	}
 	slices.SortFunc(state.sets, func(a, b *carrierv1alpha1.GameServerSet) int {
 		return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), cmp.Compare(a.Name, b.Name))
 	})
 	for _, set := range state.sets {
-		state.servers[set.Name] = append(r.servers.OwnedBy(set), orphansOf(r.servers, set, carrierv1alpha1.GameServerSetLabel)...)
+		state.servers[set.Name] = append(r.servers.OwnedBy(set), orphansOf(r.servers, set)...)
 	}
 	// A set that was updated in place keeps the name of its first template.
 	for collisions, taken := int32(0), true; taken; collisions++ {

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -119,6 +120,26 @@ var _ = Describe("A Squad", func() {
 		Eventually(komega.ObjectList(&corev1.EventList{}, client.InNamespace(namespace))).Should(
 			HaveField("Items", ContainElement(HaveField("Reason", "SquadRollbackRevisionNotFound"))))
 		Expect(komega.Object(squad)()).To(HaveField("Spec.RollbackTo", BeNil()))
+	})
+
+	It("adopts the set and the archive that its predecessor left, and no other Squad's", func(ctx context.Context) {
+		squad.Spec.Replicas, squad.Spec.Strategy.Type = 1, api.InplaceUpdate
+		createReady(ctx, squad)
+		change(squad, func() { setImage(squad, imageV2) })
+		settles("Available", map[string]int{"2 ready": 1})
+		server := serversIn(namespace)[0]
+		Expect(env.Client.Delete(ctx, squad, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
+		Eventually(komega.Get(squad)).Should(Satisfy(apierrors.IsNotFound))
+
+		neighbour, namesake := aSquad(namespace, 0), aSquad(env.Namespace(ctx), 0)
+		neighbour.Name = "neighbour"
+		createReady(ctx, neighbour)
+		createReady(ctx, namesake)
+		squad = &api.Squad{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: squad.Name}, Spec: squad.Spec}
+		createReady(ctx, squad)
+		change(squad, func() { squad.Spec.RollbackTo = &api.Rollback{Revision: 1} })
+		expectServers(namespace, map[string]int{"1 ready": 1})
+		Expect(serversIn(namespace)).To(ConsistOf(HaveField("UID", server.UID)))
 	})
 
 	It("comes back from an export with its matches, ports and counters", func(ctx context.Context) {
