@@ -36,14 +36,17 @@ type serverState struct {
 	budget      *policyv1.PodDisruptionBudget
 	// lastToGo says that every server of the namespace is being deleted.
 	lastToGo bool
+	// sparedFor is what is left of the server's reprieve.
+	sparedFor time.Duration
 }
 
-func (r serverReconciler) register() error {
+func (r serverReconciler) register(grantReprieve reconcile.Waker) error {
 	itself := func(server *carrierv1alpha1.GameServer) []reconcile.Key { return reconcile.Keys(server) }
 	return reconcile.Loop[*carrierv1alpha1.GameServer, *serverState, serverAction]{
 		Objects: r.servers,
 		Phases:  r,
 		Wakers: []reconcile.Waker{
+			grantReprieve,
 			// Gates are conditions that others write into the status.
 			r.servers.WakesEach(itself),
 			r.pods.WakesEach(func(pod *corev1.Pod) []reconcile.Key { return reconcile.Keys(pod) }),
@@ -77,6 +80,7 @@ func (r serverReconciler) serversLeftUnguarded(before, after *policyv1.PodDisrup
 // Observe asks the API server before it believes that a pod or a node is gone, as that ends the server.
 func (r serverReconciler) Observe(ctx context.Context, server *carrierv1alpha1.GameServer) (*serverState, error) {
 	state := &serverState{now: r.env.Clock.Now(), nodeTimeout: r.nodeTimeout, lastToGo: r.population.isEmpty(server.Namespace)}
+	state.sparedFor = r.reprieve.left(server, state.now)
 	state.budget, _ = r.budgets.Get(server.Namespace, budgetName)
 
 	pod, found := r.pods.Get(server.Namespace, server.Name)

@@ -38,7 +38,7 @@ func fateOf(server *carrierv1alpha1.GameServer, state *serverState) (fate, bool)
 		return failed("Unhealthy", "The game stopped calling Health()")
 	case server.Ending() != "":
 		return exited("Shutdown", "The game shut down")
-	case isRetired(server):
+	case isRetired(server) && state.sparedFor == 0:
 		return exited("Drained", "The server was taken out of service")
 	case pod == nil && (server.Status.NodeName != "" || isInMatch(server) && state.now.Sub(server.CreationTimestamp.Time) >= restoreGrace),
 		pod != nil && pod.DeletionTimestamp != nil && pod.Spec.NodeName != "":
@@ -58,7 +58,7 @@ func fateOfPod(server *carrierv1alpha1.GameServer, state *serverState) (fate, bo
 		return failed("PodFailed", "The pod failed: %s", cmp.Or(pod.Status.Message, pod.Status.Reason, "see its logs"))
 	case state.nodeDeleted:
 		return failed("NodeDeleted", "Node %s was deleted", pod.Spec.NodeName)
-	case !server.IsHeld() && state.isNodeLost():
+	case !server.IsHeld() && state.isNodeLost() && state.sparedFor == 0:
 		return failed("NodeLost", "Node %s has not been ready for %s", pod.Spec.NodeName, state.nodeTimeout)
 	}
 	if exit := lastExitOfGame(server, pod); exit != nil && exit.ExitCode == 0 {

@@ -51,7 +51,7 @@ func (serverReconciler) Plan(server *carrierv1alpha1.GameServer, state *serverSt
 		}
 	}
 	until, expires := server.ReservedUntil()
-	when(expires && server.IsReserved() && !state.now.Before(until), endReservation)
+	when(expires && server.IsReserved() && !state.now.Before(until) && state.sparedFor == 0, endReservation)
 	when(!guardsPods(state.budget), guardPods)
 	switch {
 	case pod == nil && !isInMatch(server):
@@ -64,6 +64,9 @@ func (serverReconciler) Plan(server *carrierv1alpha1.GameServer, state *serverSt
 	}
 
 	change := podChange(server, pod)
+	if len(change.Images) > 0 && state.sparedFor > 0 {
+		return actions
+	}
 	if len(change.Images) > 0 {
 		// The mark is checked against the version that was found free, and no allocation follows it.
 		when(!server.IsUpdating(), beginUpdate)

@@ -69,6 +69,23 @@ var _ = Describe("Planning a server", func() {
 		Entry("its pod was never restored", func() { server.Allocate(now); state.pod, state.now = nil, now.Add(restoreGrace) }, api.Failed, "PodDeleted"),
 	)
 
+	DescribeTable("leaves it alone for as long as its sidecar may report a match",
+		func(arrange func()) {
+			arrange()
+			isTaken := func() bool { _, over := fateOf(server, state); return over || len(plan()) > 0 }
+			Expect(isTaken()).To(BeTrue())
+			state.sparedFor = time.Second
+			Expect(isTaken()).To(BeFalse())
+			Expect(report().RequeueAfter).To(Equal(time.Second))
+		},
+		Entry("out of service", func() { server.TakeOutOfService("", now) }),
+		Entry("with a new image", func() { server.Spec.GameContainer().Image = imageV2 }),
+		Entry("with a reservation that has run out", func() { server.Reserve(now.Add(-time.Minute)) }),
+		Entry("on a lost node", func() {
+			state.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, LastTransitionTime: metav1.NewTime(now.Add(-time.Hour))}}
+		}),
+	)
+
 	It("says at once that it is no longer ready", func() {
 		server.Status = api.GameServerStatus{State: api.Running, Status: status.Status{Conditions: []status.Condition{{Type: status.Ready, Status: metav1.ConditionTrue}}}}
 		Expect(report().Urgent).To(BeFalse())

@@ -41,7 +41,7 @@ func (serverReconciler) Report(server *carrierv1alpha1.GameServer, state *server
 	server.Status.Counters, server.Status.Lists = server.Counters(), server.Lists()
 	locate(server, state.pod, state.node)
 	server.Status.State = stateOf(server, state.pod, nodeIsDown)
-	verdict := judgeServer(server, state).After(grace)
+	verdict := judgeServer(server, state).After(grace).After(state.sparedFor)
 	// Allocations and scale-downs act on these two, so neither may lag.
 	verdict.Urgent = wasReady && verdict.Health != reconcile.IsReady || server.Status.State != cmp.Or(before, carrierv1alpha1.Starting)
 	if until, expires := server.ReservedUntil(); expires {
@@ -77,6 +77,8 @@ func judgeServer(server *carrierv1alpha1.GameServer, state *serverState) reconci
 		return reconcile.Progressing("NodeNotReady", "Node %s is not ready; an idle server is replaced after %s", pod.Spec.NodeName, state.nodeTimeout)
 	case server.IsOutOfService() && server.IsHeld():
 		return reconcile.Progressing("OutOfService", "Waiting for the match to end")
+	case isRetired(server):
+		return reconcile.Progressing("OutOfService", "Waiting for the sidecar to report any match that began while the manager was down")
 	case server.IsOutOfService():
 		return reconcile.Progressing("OutOfService", "Waiting for the game to drain and set %s", strings.Join(server.ClosedGates(server.Spec.DeletableGates), ", "))
 	case server.IsUpdating() || isRestarting(server, pod):

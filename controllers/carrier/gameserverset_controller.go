@@ -29,6 +29,7 @@ type setReconciler struct{ *Operator }
 // setState is what a set's plan depends on.
 type setState struct {
 	now              time.Time
+	reprieve         reprieve
 	servers, orphans []*carrierv1alpha1.GameServer
 	// podless counts the servers that wait for a pod.
 	podless int
@@ -40,12 +41,13 @@ type setState struct {
 	createErr error
 }
 
-func (r setReconciler) register() error {
+func (r setReconciler) register(grantReprieve reconcile.Waker) error {
 	setOfPod := reconcile.NamedByLabel[*corev1.Pod](carrierv1alpha1.GameServerSetLabel)
 	return reconcile.Loop[*carrierv1alpha1.GameServerSet, *setState, setAction]{
 		Objects: r.sets,
 		Phases:  r,
 		Wakers: []reconcile.Waker{
+			grantReprieve,
 			r.servers.WakesOwner(setKind, reconcile.NamedByLabel[*carrierv1alpha1.GameServer](carrierv1alpha1.GameServerSetLabel)),
 			r.pods.Wakes(func(before, after *corev1.Pod) []reconcile.Key {
 				if before != nil {
@@ -66,7 +68,7 @@ func (r setReconciler) Observe(_ context.Context, set *carrierv1alpha1.GameServe
 	if err != nil {
 		return nil, err
 	}
-	state := &setState{now: r.env.Clock.Now(), servers: r.servers.OwnedBy(set), podsOnNode: map[string]int{}}
+	state := &setState{now: r.env.Clock.Now(), reprieve: r.reprieve, servers: r.servers.OwnedBy(set), podsOnNode: map[string]int{}}
 	state.orphans = slices.DeleteFunc(orphansOf(r.servers, set), func(server *carrierv1alpha1.GameServer) bool {
 		return !selector.Matches(labels.Set(server.Labels))
 	})

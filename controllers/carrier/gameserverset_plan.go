@@ -71,7 +71,10 @@ func (setReconciler) Plan(set *carrierv1alpha1.GameServerSet, state *setState) [
 		}
 	}
 	wanted := max(min(replicas-state.unwanted-len(kept)-cooling, maxPodless-state.podless), 0)
-	actions = refusalsLast(slices.Concat(planServers(set, kept, wanted), actions, overflow))
+	actions = slices.DeleteFunc(slices.Concat(planServers(set, kept, wanted), actions, overflow), func(action setAction) bool {
+		return (action.verb == deleteServer || action.verb == updateServer) && state.reprieve.left(action.server, state.now) > 0
+	})
+	actions = refusalsLast(actions)
 	return actions[:min(len(actions), maxBatch)]
 }
 

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/quintet-operators/quintet/api/carrier/v1alpha1"
 	"github.com/quintet-operators/quintet/api/rules"
@@ -69,6 +70,15 @@ var _ = Describe("Planning a set", func() {
 		Entry("one on an emptier node", []edit{sparse, young}, nil),
 		Entry("an older one", nil, []edit{young}),
 	)
+
+	It("removes, of the servers that a new leader found, only those that have ended", func() {
+		set.Spec.Replicas = 0
+		idle, ended := serving("idle"), serving("ended", func(s *api.GameServer) { s.End(api.Shutdown) })
+		idle.UID, ended.UID = "idle", "ended"
+		state := &setState{now: now, servers: []*api.GameServer{idle, ended}, reprieve: reprieve{servers: sets.New(idle.UID, ended.UID), until: now.Add(time.Second)}}
+		Expect(setReconciler{}.Plan(set, state)).To(ConsistOf(setAction{deleteServer, ended}))
+		Expect(setReconciler{}.Report(set, state, nil).RequeueAfter).To(Equal(time.Second))
+	})
 
 	It("goes by age, not by node, unless it packs", func() {
 		set.Spec.Scheduling = api.LeastAllocated

@@ -31,7 +31,7 @@ func (setReconciler) Report(set *carrierv1alpha1.GameServerSet, state *setState,
 		verdict = verdict.After(time.Second) // Nothing wakes the set if the autoscaler changes its mind.
 	}
 	for _, server := range state.servers {
-		verdict = verdict.After(coolsFor(server, state.now))
+		verdict = verdict.After(coolsFor(server, state.now)).After(state.reprieve.left(server, state.now))
 	}
 	return verdict
 }

@@ -44,9 +44,10 @@ var (
 
 // Operator holds the stores that the group's reconcilers and webhooks share.
 type Operator struct {
-	portRange   net.PortRange
-	nodeTimeout time.Duration
-	gamePort    gameport.Options
+	portRange    net.PortRange
+	nodeTimeout  time.Duration
+	removalDelay time.Duration
+	gamePort     gameport.Options
 
 	env         *reconcile.Env
 	servers     *reconcile.Store[*carrierv1alpha1.GameServer]
@@ -59,6 +60,7 @@ type Operator struct {
 	budgets     *reconcile.Store[*policyv1.PodDisruptionBudget]
 	ports       *portPool
 	population  *population
+	reprieve    reprieve
 	sidecar     sidecar.Injector
 }
 
@@ -75,6 +77,8 @@ func (o *Operator) BindFlags(flags *pflag.FlagSet) {
 	o.portRange = defaultPortRange
 	flags.Var(&o.portRange, "game-ports", "The host ports, as MIN-MAX, that Dynamic and Passthrough ports are chosen from.")
 	flags.DurationVar(&o.nodeTimeout, "game-node-timeout", 5*time.Minute, "How long a node may be unreachable before its idle game servers are replaced.")
+	flags.DurationVar(&o.removalDelay, "game-removal-delay", defaultRemovalDelay,
+		"How long a new leader neither removes nor updates the game servers that it finds, so that their sidecars can report first.")
 	o.gamePort.BindFlags(flags)
 }
 
@@ -95,9 +99,10 @@ func (o *Operator) Setup(env *reconcile.Env) error {
 	if o.sidecar, err = o.gamePort.Setup(env, o.servers, o.pods); err != nil {
 		return err
 	}
+	grantReprieve := o.grantReprieve()
 	return errors.Join(
-		serverReconciler{o}.register(),
-		setReconciler{o}.register(),
+		serverReconciler{o}.register(grantReprieve),
+		setReconciler{o}.register(grantReprieve),
 		squadReconciler{o}.register(),
 		autoscalerReconciler{o}.register(),
 		exportServers(o.servers),

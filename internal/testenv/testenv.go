@@ -96,11 +96,11 @@ func (e *Environment) ClientAs(user string, groups ...string) client.Client {
 	return client.WithFieldValidation(c, metav1.FieldValidationStrict)
 }
 
-// StartManager starts a manager that remembers nothing, and waits until it serves.
-func (e *Environment) StartManager(ctx context.Context) {
+// StartManager starts a manager that remembers nothing, with further flags, and waits until it serves.
+func (e *Environment) StartManager(ctx context.Context, args ...string) {
 	ginkgo.GinkgoHelper()
 	var exited <-chan struct{}
-	e.stopManager, exited = e.runManager()
+	e.stopManager, exited = e.runManager(args...)
 	gomega.Expect(e.Installation.WaitForManager(ctx, exited)).To(gomega.Succeed())
 }
 

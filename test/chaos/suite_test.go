@@ -35,7 +35,7 @@ func TestChaos(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx context.Context) {
 	env = testenv.StartWithoutManager(ctx, simnode.Options{Nodes: testenv.Nodes, Bind: true, Subnet: claimSubnet()}, controllers.All,
-		"--broker-retry-delay=20ms", "--game-node-timeout=1s", "--etcd-replace-after=1s",
+		"--broker-retry-delay=20ms", "--game-node-timeout=1s", "--game-removal-delay=1s", "--etcd-replace-after=1s",
 		// So few that servers share ports.
 		"--game-ports=10000-10005")
 	SetDefaultEventuallyTimeout(convergence)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,13 +116,13 @@ var _ = Describe("The sidecar", func() {
 	})
 
 	It("serves a game while the manager is down, which then catches up and renews the pod's CA", func(ctx SpecContext) {
-		_, servers := startGames(ctx, 1)
+		squad, servers := startGames(ctx, 1)
 		server := &servers[0]
 		sdk, pod := runSidecar(ctx, server), podOf(server)
 		Expect(sdk.state(ctx)).To(Equal("Ready"))
 
 		env.StopManager()
-		restart := sync.OnceFunc(func() { env.StartManager(ctx) })
+		restart := sync.OnceFunc(func() { env.StartManager(ctx, "--game-removal-delay=1h") })
 		defer restart()
 		Eventually(komega.Update(pod, func() { pod.Annotations[sidecar.CAAnnotation] = "an earlier CA" })).Should(Succeed())
 		Expect(sdk.agones.Allocate(ctx, &agonespb.Empty{})).Error().NotTo(HaveOccurred())
@@ -129,9 +130,10 @@ var _ = Describe("The sidecar", func() {
 			Expect(sdk.counters.UpdateCounter(ctx, oneMoreRoom)).To(HaveField("Count", count+1))
 		}
 		Expect(sdk.state(ctx)).To(Equal("Allocated"))
+		Expect(env.Client.SubResource("scale").Update(ctx, squad, client.WithSubResourceBody(&autoscalingv1.Scale{}))).To(Succeed())
 
 		restart()
-		Eventually(komega.Object(server)).Should(And(HaveField("IsAllocated()", true), haveRooms(3)))
+		Eventually(komega.Object(server)).Should(And(HaveField("IsAllocated()", true), HaveField("IsOver()", false), haveRooms(3)))
 		Eventually(komega.Object(pod)).Should(HaveField("Annotations", HaveKeyWithValue(sidecar.CAAnnotation, string(env.Installation.CA))))
 	})
 
