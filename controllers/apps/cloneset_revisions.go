@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -196,14 +195,12 @@ func (a saveRevision) apply(ctx context.Context, r *cloneSetReconciler, s *state
 	}
 	var data revisionData
 	data.Spec.Template.Patch, data.Spec.Template.PodTemplateSpec = "replace", *a.revision.template
-	// Data is immutable to the byte, and a strategic merge patch, such as the
-	// garbage collector's, sorts its keys. So they are sorted from the start.
-	sorted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&data)
+	encoded, err := rollout.RevisionData(&data)
 	if err != nil {
 		return err
 	}
 	object := &appsv1.ControllerRevision{ObjectMeta: childMetadata(s.set, a.revision.name, &metav1.ObjectMeta{Labels: a.revision.template.Labels})}
-	object.Labels[revisionHashLabel], object.Data.Raw = a.revision.hash, mustMarshal(sorted)
+	object.Labels[revisionHashLabel], object.Data = a.revision.hash, encoded
 	amend(object)
 	_, err = r.revisions.Create(ctx, object)
 	return err

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	carrierv1alpha1 "github.com/quintet-operators/quintet/api/carrier/v1alpha1"
@@ -47,7 +46,7 @@ func revisionOf(set *carrierv1alpha1.GameServerSet) int64 {
 }
 
 func newArchive(squad *carrierv1alpha1.Squad, set *carrierv1alpha1.GameServerSet) (*appsv1.ControllerRevision, error) {
-	data, err := json.Marshal(set.Spec.Template)
+	data, err := rollout.RevisionData(&set.Spec.Template)
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       squad.Namespace,
@@ -57,7 +56,7 @@ func newArchive(squad *carrierv1alpha1.Squad, set *carrierv1alpha1.GameServerSet
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(squad, squadKind)},
 		},
 		Revision: revisionOf(set),
-		Data:     runtime.RawExtension{Raw: data},
+		Data:     data,
 	}, err
 }
 

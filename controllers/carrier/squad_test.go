@@ -130,6 +130,9 @@ var _ = Describe("A Squad", func() {
 		server := serversIn(namespace)[0]
 		Expect(env.Client.Delete(ctx, squad, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
 		Eventually(komega.Get(squad)).Should(Satisfy(apierrors.IsNotFound))
+		// A new manager has surely seen the children lose their owner.
+		env.StopManager()
+		env.StartManager(ctx, "--game-removal-delay=0s")
 
 		neighbour, namesake := aSquad(namespace, 0), aSquad(env.Namespace(ctx), 0)
 		neighbour.Name = "neighbour"

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/quintet-operators/quintet/api/naming"
 )
 
@@ -18,6 +20,17 @@ func Hash[Template any](template *Template, collisions int32) string {
 		panic(err) // API types always marshal.
 	}
 	return naming.Hash(string(content) + strconv.Itoa(int(collisions)))
+}
+
+// RevisionData encodes the data of a ControllerRevision. That is immutable to the byte, and a strategic
+// merge patch, such as the garbage collector's, sorts its keys. So they are sorted from the start.
+func RevisionData[Content any](content *Content) (runtime.RawExtension, error) {
+	sorted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(content)
+	if err != nil {
+		return runtime.RawExtension{}, err
+	}
+	raw, err := json.Marshal(sorted)
+	return runtime.RawExtension{Raw: raw}, err
 }
 
 // History is the revisions of one owner, oldest first.
