@@ -50,7 +50,8 @@ type (
 		spec etcdv1alpha1.EtcdPeerSpec
 	}
 	// stopMember deletes a peer and its pod, and keeps its claim.
-	stopMember struct{ *member }
+	stopMember     struct{ *member }
+	deleteStrayPod struct{ *member }
 )
 
 func (a adoptPeer) apply(ctx context.Context, o *Operator, s *clusterState) error {
@@ -147,6 +148,10 @@ func (a stopMember) apply(ctx context.Context, o *Operator, _ *clusterState) err
 		return err
 	}
 	return a.deletePod(ctx, o)
+}
+
+func (a deleteStrayPod) apply(ctx context.Context, o *Operator, _ *clusterState) error {
+	return o.pods.DeleteUnchanged(ctx, a.pod)
 }
 
 func (m *member) deletePod(ctx context.Context, o *Operator) error {

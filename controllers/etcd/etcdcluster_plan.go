@@ -38,7 +38,7 @@ func (s *clusterState) nextStep() *step {
 	for _, rule := range []func() *step{
 		s.hold, s.found, s.resume, s.regainAccess, s.awaitQuorum,
 		// From here on a quorum has given the member list.
-		s.refuseForeign, s.tidy, s.settleURLs, s.join, s.heal, s.updateUnhealthy, s.settleCorruption, s.winSpace,
+		s.refuseForeign, s.tidy, s.clearStrayPod, s.settleURLs, s.join, s.heal, s.updateUnhealthy, s.settleCorruption, s.winSpace,
 		s.shrink, s.promote, s.haltRollout, s.grow, s.roll, s.awaitHealth, s.defragment,
 	} {
 		if next := rule(); next != nil {
@@ -99,6 +99,9 @@ func (s *clusterState) records() []clusterAction {
 		})
 		delete(marks, etcdv1alpha1.BootstrapAnnotation)
 		delete(marks, etcdv1alpha1.RetiredAnnotation) // It is back before it was removed.
+		if m != s.surplus() && s.condemnation(m) == "" {
+			delete(marks, etcdv1alpha1.DiscardAnnotation)
+		}
 		if m.unmarked() {
 			marks[etcdv1alpha1.RootOwnedAnnotation] = "true"
 		}

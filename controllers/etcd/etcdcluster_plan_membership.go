@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	etcdv1alpha1 "github.com/quintet-operators/quintet/api/etcd/v1alpha1"
 	"github.com/quintet-operators/quintet/internal/etcdadmin"
 	"github.com/quintet-operators/quintet/internal/reconcile"
@@ -31,8 +29,8 @@ func (s *clusterState) refuseForeign() *step {
 		"etcd has members at %s whose health is not known, so no step is safe; remove them with etcdctl member remove", strings.Join(s.foreign, ", ")))
 }
 
-// tidy clears away what a member leaves behind. Its data can never rejoin, but
-// is deleted only if it is known to be a copy of this cluster's.
+// tidy clears away what a member leaves behind. Its data can never rejoin, but is deleted only if
+// that was decided as it left: a claim that a restore brings back may hold what no member has.
 func (s *clusterState) tidy() *step {
 	for _, m := range s.members.except((*member).isListed) {
 		var actions []clusterAction
@@ -41,13 +39,23 @@ func (s *clusterState) tidy() *step {
 		}
 		switch {
 		case m.claim == nil || m.claim.DeletionTimestamp != nil || m.isRetired() || m.taken && m.peer == nil && m.pod != nil && m.pod.DeletionTimestamp == nil:
-		case s.hasOurData(m) || isFounder(m):
+		case m.mark(etcdv1alpha1.DiscardAnnotation) != "":
 			actions = append(actions, deleteClaim{m})
 		default:
 			actions = append(actions, s.retire(m))
 		}
 		if len(actions) > 0 {
 			return do(reconcile.Progressing("RemovingMember", "Clearing away %s, which is no longer a member", m.name), actions...)
+		}
+	}
+	return nil
+}
+
+// clearStrayPod deletes a pod that a restore brought back after its member was removed. It has no owner to go with, and holds the name.
+func (s *clusterState) clearStrayPod() *step {
+	for _, m := range s.members {
+		if (!m.isListed() || m.isAwaited()) && !m.taken && m.pod != nil && m.pod.Name == m.name && isOrphan(m.pod) {
+			return do(reconcile.Progressing("RemovingMember", "Clearing away pod %s, whose member has left", m.name), deleteStrayPod{m})
 		}
 	}
 	return nil
@@ -117,7 +125,7 @@ func (s *clusterState) condemnation(m *member) string {
 		allowedStarts = failedStartsOfBadData
 	}
 	switch {
-	case m.isAwaited():
+	case m.isAwaited(), s.mayRegainVolume(m):
 		return ""
 	case !m.hasVolume() && m.isVoter() && m.isHealthy() && len(s.voters()) < s.replicas() && len(s.alarms(etcdadmin.Corrupt)) == 0:
 		return "" // Its pod still holds a copy, which is needed until the last one to go is replaced.
@@ -137,6 +145,19 @@ func (s *clusterState) condemnation(m *member) string {
 	return ""
 }
 
+// mayRegainVolume is true for a while of a member whose volume nobody saw go: a restore may have yet to reach it.
+func (s *clusterState) mayRegainVolume(m *member) bool {
+	deleted := m.claim != nil && m.claim.DeletionTimestamp != nil
+	return !m.hasVolume() && !deleted && m.listed.Started && !s.wasHeard(m) && s.availableFor() < s.replaceAfter
+}
+
+// mayDiscard reports whether a claim goes with its member. It must be this cluster's, and either
+// have been seen in use, have been made empty for it, or be one that the spec has no place for.
+func (s *clusterState) mayDiscard(m *member) bool {
+	known := s.wasHeard(m) || m.bootstrap().Static != nil || m == s.surplus() && m.hasVolume() && m.listed.Started
+	return known && (s.hasOurData(m) || isFounder(m)) && !m.isRetired() && m.claim.DeletionTimestamp == nil
+}
+
 // isProven reports whether a healthy member runs the same spec, which clears the spec of blame.
 func (s *clusterState) isProven(m *member) bool {
 	return s.serving().any(func(other *member) bool { return other.revision() == m.revision() })
@@ -149,8 +170,7 @@ func (s *clusterState) isOutOfReach(m *member) bool {
 		return false
 	}
 	// No pod is ready without a quorum, so each gets time to answer once that is back.
-	available := s.cluster.Status.Condition(etcdv1alpha1.ConditionAvailable)
-	if available == nil || available.Status != metav1.ConditionTrue || s.now.Sub(available.LastTransitionTime.Time) < patience {
+	if s.availableFor() < patience {
 		return false
 	}
 	evicted := m.pod.DeletionTimestamp != nil && s.now.After(m.pod.DeletionTimestamp.Time)
@@ -183,6 +203,8 @@ func (s *clusterState) remove(m *member, verdict reconcile.Verdict) *step {
 		return do(verdict)
 	case m.isVoter() && m.isHealthy() && len(s.voters()) > 2 && m == s.surplus() && m.hasVolume():
 		return do(verdict, stopMember{m})
+	case s.mayDiscard(m):
+		return do(verdict, markClaim{m, merged(m.claim.Annotations, map[string]string{etcdv1alpha1.DiscardAnnotation: "true"})}, removeMember{m})
 	default:
 		return do(verdict, removeMember{m})
 	}
@@ -203,7 +225,8 @@ func (s *clusterState) surplus() *member {
 		return nil
 	}
 	down := s.voters().except((*member).isHealthy).where(func(m *member) bool { return m.unreadyFor(s.now) >= patience })
-	return slices.Concat(s.voters(), down, s.voters().except((*member).hasVolume), s.members.where((*member).isLearner)).last()
+	lost := s.voters().except((*member).hasVolume).except(s.mayRegainVolume)
+	return slices.Concat(s.voters(), down, lost, s.members.where((*member).isLearner)).last()
 }
 
 func (s *clusterState) shrink() *step {

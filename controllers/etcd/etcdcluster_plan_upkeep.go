@@ -138,6 +138,7 @@ func (s *clusterState) defragmentOne(candidates members, compact bool) *step {
 func (s *clusterState) awaitHealth() *step {
 	voters := s.voters()
 	doomed := voters.except((*member).hasVolume).where((*member).isHealthy).last()
+	late := s.listed().where(s.mayRegainVolume)
 	growing := voters.where((*member).hasVolume).where(func(m *member) bool {
 		capacity := m.claim.Status.Capacity.Storage()
 		return !capacity.IsZero() && capacity.Cmp(s.wantedSize()) < 0
@@ -147,6 +148,9 @@ func (s *clusterState) awaitHealth() *step {
 		return do(reconcile.Stalled("UnsupportedVersion", "%v", s.versionFault()))
 	case len(s.alarms(etcdadmin.NoSpace)) > 0:
 		return do(reconcile.Stalled("NoSpace", "The database is at its quota, and etcd refuses writes. Delete keys, grow spec.storage or raise spec.maintenance.quota; the alarm is then cleared"))
+	case len(late) > 0:
+		return do(reconcile.Progressing("AwaitingVolume", "%s. As a restore may yet bring it back, the member is replaced only once a quorum has served for %s; "+
+			"etcdctl member remove ends the wait", late.troubles(s.now), s.replaceAfter))
 	case !voters.all((*member).isHealthy):
 		return do(reconcile.Progressing("Degraded", "%d of %d members serve: %s", len(s.serving()), s.replicas(), voters.except((*member).isHealthy).troubles(s.now)))
 	case doomed != nil:

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type simulation struct {
 	*world
 	random *rand.Rand
 	log    []string
+	// arriving is what a restore has yet to bring back.
+	arriving []func()
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -44,6 +47,10 @@ func (s *simulation) step() {
 		s.peerPass(name)
 	case dice < 80:
 		s.kubelet(name)
+	case dice < 82 && len(s.arriving) > 0:
+		s.note("! a restored object arrives")
+		s.arriving[0]()
+		s.arriving = s.arriving[1:]
 	case dice < 97:
 		s.collect(name)
 	case dice < 98:
@@ -87,15 +94,9 @@ func (s *simulation) edit() {
 
 func (s *simulation) strike(name string) {
 	strikes := map[string]func(){
-		"delete peer": func() { delete(s.peers, name) },
-		"apply again": func() { s.apply(s.cluster.Spec) },
-		"restore from a copy": func() {
-			s.stamp(s.cluster)
-			s.cluster.Status = etcdv1alpha1.EtcdClusterStatus{}
-			for _, peer := range s.peers {
-				peer.OwnerReferences = nil
-			}
-		},
+		"delete peer":         func() { delete(s.peers, name) },
+		"apply again":         func() { s.apply(s.cluster.Spec) },
+		"restore from a copy": s.restore,
 	}
 	if pod := s.pods[name]; pod != nil {
 		strikes["delete pod"] = func() { s.terminate(pod) }
@@ -107,6 +108,11 @@ func (s *simulation) strike(name string) {
 		strikes["corrupt"] = func() { s.disks[name].corrupt = true; s.crash(name) }
 		strikes["diverge"] = func() { s.diverge(name) }
 		strikes["kill node"] = func() { s.onDeadNode[name] = true }
+		strikes["restore, and last"] = func() {
+			late := s.restoreWithout(name)
+			s.arriving = append(s.arriving, late.claim, late.peer, late.pod)
+			s.random.Shuffle(len(s.arriving), reflect.Swapper(s.arriving))
+		}
 	}
 	strike := oneOf(s.random, slices.Sorted(maps.Keys(strikes))...)
 	s.note("! " + strike + " " + name)

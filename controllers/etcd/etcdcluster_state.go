@@ -210,6 +210,20 @@ func (s *clusterState) reported(m *member) etcdv1alpha1.EtcdMember {
 	return etcdv1alpha1.EtcdMember{}
 }
 
+// wasHeard reports whether a member has ever answered this very object. A restore or a new apply forgets that, with the status.
+func (s *clusterState) wasHeard(m *member) bool {
+	return m.reading != nil || s.reported(m).Size != nil
+}
+
+// availableFor is how long a quorum has served without a break.
+func (s *clusterState) availableFor() time.Duration {
+	available := s.cluster.Status.Condition(etcdv1alpha1.ConditionAvailable)
+	if available == nil || available.Status != metav1.ConditionTrue {
+		return 0
+	}
+	return s.now.Sub(available.LastTransitionTime.Time)
+}
+
 // voterNames are those of the member list, else of the last status, else of the volumes.
 func (s *clusterState) voterNames() []string {
 	names := s.voters().names()

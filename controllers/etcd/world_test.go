@@ -45,6 +45,9 @@ type world struct {
 	// authority is the one that signs clients now, and trusted the one that each member read as it started.
 	authority string
 	trusted   map[string]string
+	// late are the claims that a restore has yet to bring back, and missed those that came after their member was removed.
+	late   map[string]*corev1.PersistentVolumeClaim
+	missed map[types.UID]bool
 	// raft is nil until a cluster is founded.
 	raft *raft
 
@@ -57,6 +60,7 @@ func newWorld(replicas int32, version string) *world {
 		now:   time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
 		peers: map[string]*etcdv1alpha1.EtcdPeer{}, claims: map[string]*corev1.PersistentVolumeClaim{}, pods: map[string]*corev1.Pod{},
 		disks: map[string]*disk{}, onDeadNode: map[string]bool{}, trusted: map[string]string{},
+		late: map[string]*corev1.PersistentVolumeClaim{}, missed: map[types.UID]bool{},
 	}
 	w.apply(etcdv1alpha1.EtcdClusterSpec{Version: version, Replicas: &replicas, Storage: &etcdv1alpha1.EtcdPeerStorage{
 		VolumeClaimTemplate: &corev1.PersistentVolumeClaimSpec{
@@ -169,6 +173,7 @@ func (w *world) writesOf(action clusterAction, s *clusterState) []func() {
 	case deleteClaim:
 		return logged(a.name, func() {
 			Expect(w.entryOf(a.name)).To(BeNil(), "the claim of a member was deleted")
+			Expect(w.missed[a.claim.UID]).To(BeFalse(), "a claim was deleted for coming back late")
 			w.terminate(a.claim)
 		})
 	case startMember:
@@ -183,6 +188,8 @@ func (w *world) writesOf(action clusterAction, s *clusterState) []func() {
 		return logged(a.name, func() { a.peer.Spec = *a.spec.DeepCopy() }, deletePod(a.member))
 	case stopMember:
 		return logged(a.name, func() { delete(w.peers, a.name) }, deletePod(a.member))
+	case deleteStrayPod:
+		return logged(a.name, func() { w.terminate(a.pod) })
 	case addMember:
 		return logged(a.self.Name, func() { w.add(a.self.PeerURL(), a.learner) })
 	case promoteMember:
@@ -212,6 +219,7 @@ func (w *world) writesOfStart(start startMember) (writes []func()) {
 			Expect(w.claims).NotTo(HaveKey(claim.Name))
 			w.stamp(claim)
 			w.claims[claim.Name] = claim
+			delete(w.late, claim.Name)
 		})
 	}
 	if peer := start.peer; peer != nil {
@@ -256,7 +264,7 @@ func (w *world) collect(name string) {
 		w.terminate(pod)
 	}
 	switch claim := w.claims[name]; {
-	case claim == nil:
+	case claim == nil, claim.DeletionTimestamp == nil && claim.Status.Phase == corev1.ClaimLost:
 	case claim.DeletionTimestamp == nil:
 		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: claim.Spec.Resources.Requests}
 	case w.pods[name] == nil:

@@ -24,6 +24,8 @@ const (
 	RootOwnedAnnotation = keyPrefix + "root-owned"
 	// RetiredAnnotation marks a claim that is kept though its member was given up.
 	RetiredAnnotation = keyPrefix + "retired"
+	// DiscardAnnotation marks a claim that is to be deleted once its member has been removed. No other is.
+	DiscardAnnotation = keyPrefix + "discard"
 	// FillingAnnotation marks a claim that is still being written. No member of its cluster starts meanwhile.
 	FillingAnnotation = keyPrefix + "filling"
 )
