@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +59,11 @@ func chooseMember(ctx context.Context, t task.Task) (*member, error) {
 	dials.Wait()
 
 	best, err := freshest(members)
+	if best != nil {
+		if err = best.checkSound(ctx, endpoint, corruptionAlarms(members)); err != nil {
+			best = nil
+		}
+	}
 	for _, other := range members {
 		if other != nil && other != best {
 			other.close()
@@ -80,19 +83,11 @@ func freshest(members []*member) (*member, error) {
 		case candidate == nil:
 		case best != nil && candidate.status.Header.ClusterId != best.status.Header.ClusterId:
 			return nil, fmt.Errorf("members of two clusters answer, %x and %x: name one member", best.status.Header.ClusterId, candidate.status.Header.ClusterId)
-		case best != nil && candidate.status.Header.MemberId != best.status.Header.MemberId && (candidate.knowsOfCorruption() || best.knowsOfCorruption()):
-			// A snapshot of the wrong one would pass verification, and have retention prune a good one.
-			return nil, errors.New("etcd has found that its members' data differ: wait until the CORRUPT alarm is cleared, or name a sound member in source.clusterURL")
 		case best == nil || candidate.status.Header.Revision > best.status.Header.Revision:
 			best = candidate
 		}
 	}
 	return best, nil
-}
-
-// knowsOfCorruption reads the alarms from the status, which has them as text and needs no quorum.
-func (m *member) knowsOfCorruption() bool {
-	return slices.ContainsFunc(m.status.Errors, func(text string) bool { return strings.Contains(text, etcdserverpb.AlarmType_CORRUPT.String()) })
 }
 
 // dialMember connects to one host, and verifies it under the endpoint's name.

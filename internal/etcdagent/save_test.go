@@ -98,19 +98,43 @@ var _ = Describe("Saving a snapshot of a real etcd", Ordered, func() {
 		Expect(store.objects).To(BeEmpty())
 	})
 
-	It("does not choose between members under a CORRUPT alarm, but saves one that is named", func(ctx context.Context) {
-		setAlarm := func(ctx context.Context, action etcdserverpb.AlarmRequest_AlarmAction) error {
-			_, err := etcdserverpb.NewMaintenanceClient(etcd.ActiveConnection()).Alarm(ctx, &etcdserverpb.AlarmRequest{Action: action, Alarm: etcdserverpb.AlarmType_CORRUPT})
-			return err
+	Context("under a CORRUPT alarm", func() {
+		blame := func(ctx context.Context, id uint64) {
+			set := func(ctx context.Context, action etcdserverpb.AlarmRequest_AlarmAction) error {
+				request := &etcdserverpb.AlarmRequest{Action: action, MemberID: id, Alarm: etcdserverpb.AlarmType_CORRUPT}
+				_, err := etcdserverpb.NewMaintenanceClient(etcd.ActiveConnection()).Alarm(ctx, request)
+				return err
+			}
+			Expect(set(ctx, etcdserverpb.AlarmRequest_ACTIVATE)).To(Succeed())
+			DeferCleanup(set, etcdserverpb.AlarmRequest_DEACTIVATE)
 		}
-		Expect(setAlarm(ctx, etcdserverpb.AlarmRequest_ACTIVATE)).To(Succeed())
-		DeferCleanup(setAlarm, etcdserverpb.AlarmRequest_DEACTIVATE)
+		expectRefusal := func(ctx context.Context, text string) {
+			GinkgoHelper()
+			Expect(Run(ctx, saving)).To(And(HaveField("Reason", ""), HaveField("Message", And(ContainSubstring("CORRUPT"), ContainSubstring(text)))))
+			Expect(store.objects).To(BeEmpty())
+		}
 
-		alarmed, err := chooseMember(ctx, saving)
-		Expect(err).NotTo(HaveOccurred())
-		defer alarmed.close()
-		other := &member{status: &etcdserverpb.StatusResponse{Header: &etcdserverpb.ResponseHeader{ClusterId: alarmed.status.Header.ClusterId}}}
-		Expect(freshest([]*member{other, nil, alarmed})).Error().To(MatchError(ContainSubstring("CORRUPT")))
+		It("saves a member that is named", func(ctx context.Context) {
+			blame(ctx, 0)
+			Expect(Run(ctx, saving).Message).To(BeEmpty())
+		})
+
+		It("saves none that a Service picks", func(ctx context.Context) {
+			saving.ClusterURL = startService(clusterURL)
+			blame(ctx, 0)
+			expectRefusal(ctx, clusterURL)
+		})
+
+		It("saves none that the alarm blames", func(ctx context.Context) {
+			status, err := etcd.Status(ctx, clusterURL)
+			Expect(err).NotTo(HaveOccurred())
+			blame(ctx, status.Header.MemberId)
+			expectRefusal(ctx, "blames")
+		})
+	})
+
+	It("saves through a Service", func(ctx context.Context) {
+		saving.ClusterURL = startService(clusterURL)
 		Expect(Run(ctx, saving).Message).To(BeEmpty())
 	})
 
@@ -144,6 +168,26 @@ var _ = Describe("Choosing a member", func() {
 		Expect(freshest([]*member{answering(1, 7), answering(2, 9)})).Error().To(MatchError(ContainSubstring("two clusters")))
 	})
 })
+
+var _ = DescribeTable("The members that a URL names", func(clusterURL string, wanted ...uint64) {
+	endpoint, err := etcdv1alpha1.ParseClusterURL(clusterURL)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(namedBy(endpoint, []*etcdserverpb.Member{
+		{ID: 1, ClientURLs: []string{"http://c-1.c.team.svc:2379", "http://shared:2379"}},
+		{ID: 2, ClientURLs: []string{"http://c-2.c:2379", "http://shared:2379"}},
+		{ID: 3, ClientURLs: []string{"http://192.0.2.30:2379"}},
+		{ID: 4},
+	})).To(HaveExactElements(wanted))
+},
+	Entry("as advertised", "http://c-1.c.team.svc:2379", uint64(1)),
+	Entry("shorter", "C-1.c", uint64(1)),
+	Entry("longer", "c-2.c.team.svc.cluster.local.", uint64(2)),
+	Entry("by address", "192.0.2.30", uint64(3)),
+	Entry("a name that several advertise", "shared", uint64(1), uint64(2)),
+	Entry("the cluster's Service", "c.team.svc"),
+	Entry("another address", "192.0.2.3"),
+	Entry("another port", "192.0.2.30:2479"),
+)
 
 var _ = DescribeTable("S3 parameters", func(given, wanted string) {
 	location, err := etcdv1alpha1.ParseObjectURL("s3://bucket/key?" + given)

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand"
+	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -58,6 +60,27 @@ func startEtcd(ctx context.Context) (string, *clientv3.Client) {
 	DeferCleanup(client.Close)
 	Expect(client.Put(ctx, "key", "value")).Error().NotTo(HaveOccurred())
 	return clientURL, client
+}
+
+// startService forwards connections to a member, as a ClusterIP does, and returns its own URL.
+func startService(memberURL string) string {
+	GinkgoHelper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(listener.Close)
+	pipe := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for front, err := listener.Accept(); err == nil; front, err = listener.Accept() {
+			if back, err := net.Dial("tcp", strings.TrimPrefix(memberURL, "http://")); err == nil {
+				go pipe(front, back)
+				go pipe(back, front)
+			}
+		}
+	}()
+	return "http://" + listener.Addr().String()
 }
 
 func freeURL() string {
