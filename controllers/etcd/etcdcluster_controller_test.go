@@ -208,6 +208,19 @@ var _ = Describe("A cluster on simulated nodes", Label("cluster"), func() {
 		Expect(komega.Object(authority)()).To(HaveField("Data", keys))
 	})
 
+	It("stays on the version of its volumes when applied again two minors ahead", func(ctx context.Context) {
+		cluster.Spec.Version = "3.5.37"
+		start(ctx)
+		Expect(env.Client.Delete(ctx, cluster, client.PropagationPolicy(metav1.DeletePropagationForeground))).To(Succeed())
+		Eventually(komega.Get(cluster)).Should(Satisfy(apierrors.IsNotFound))
+
+		cluster = clusterIn(cluster.Namespace)
+		cluster.Spec.Version = "3.7.5"
+		start(ctx)
+		Expect(peers()).To(HaveEach(HaveField("Spec.Version", "3.5.37")))
+		Eventually(komega.Object(cluster)).Should(And(testenv.BeStalled("UnsupportedVersion"), say("go to 3.6 first")))
+	})
+
 	It("founds nothing when a restore brings it back before its claims", func(ctx context.Context) {
 		cluster.Annotations = map[string]string{etcdv1alpha1.ClusterIDAnnotation: "c1"}
 		Expect(env.Client.Create(ctx, cluster)).To(Succeed())

@@ -57,7 +57,7 @@ func (m *member) revision() string {
 	return m.peerRevision
 }
 
-// version is the release that last ran on the member's volume, if that is known.
+// version is the release of the member's data, if that is known.
 func (m *member) version() string {
 	if m.reading != nil {
 		return etcdv1alpha1.LowestVersion(m.reading.Version)

@@ -41,7 +41,11 @@ func (s *clusterState) found() *step {
 		case m.isRetired():
 			return do(reconcile.Stalled("ClaimInTheWay", "Claim %s was kept from an earlier cluster; delete it to found a new one", m.name))
 		case m.claim == nil:
-			founding = append(founding, startMember{claim: s.newMember(founder, bootstrap).claim})
+			claim := s.newMember(founder, bootstrap).claim
+			if m.peer != nil {
+				claim.Annotations[etcdv1alpha1.VersionAnnotation] = m.peer.Spec.Version
+			}
+			founding = append(founding, startMember{claim: claim})
 		}
 	}
 	if len(founding) == 0 {
@@ -65,16 +69,18 @@ func isFounder(m *member) bool {
 
 // newMember returns the empty claim and the peer of a member that has never run.
 func (s *clusterState) newMember(self etcdv1alpha1.InitialClusterMember, bootstrap *etcdv1alpha1.Bootstrap) startMember {
-	claim := etcdv1alpha1.NewClaim(s.cluster.Namespace, s.cluster.Name, self, s.cluster.Spec.Storage)
-	text, _ := json.Marshal(bootstrap) // Plain data always encodes.
-	claim.Annotations[etcdv1alpha1.BootstrapAnnotation] = string(text)
-	maps.Copy(claim.Annotations, s.clusterMarks())
-
 	spec := s.wanted()
 	spec.Bootstrap = bootstrap
 	if spec.Settings != nil {
 		spec.Settings.PeerTLS = self.TLS
 	}
+
+	claim := etcdv1alpha1.NewClaim(s.cluster.Namespace, s.cluster.Name, self, s.cluster.Spec.Storage)
+	text, _ := json.Marshal(bootstrap) // Plain data always encodes.
+	claim.Annotations[etcdv1alpha1.BootstrapAnnotation] = string(text)
+	// The member may write data, and the cluster's object may go, before it is ever heard.
+	claim.Annotations[etcdv1alpha1.VersionAnnotation] = spec.Version
+	maps.Copy(claim.Annotations, s.clusterMarks())
 	return startMember{claim: claim, peer: s.newPeer(self.Name, spec)}
 }
 
@@ -165,6 +171,9 @@ func (s *clusterState) awaitQuorum() *step {
 	switch {
 	case s.id == "" && !current.any((*member).hasVolume) && !current.any(func(m *member) bool { return m.peer != nil }):
 		return do(reconcile.Progressing("WaitingForCleanup", "An earlier cluster of this name has not gone yet: %s", troubles))
+	case s.id == "" && s.versionFault() != nil:
+		return do(reconcile.Stalled("UnsupportedVersion",
+			"%v. No member has answered yet (%s); if the volumes hold nothing, delete the cluster and its claims, and apply it again", s.versionFault(), troubles))
 	case s.id == "":
 		return do(reconcile.Progressing("MembersNotAnswering", "No quorum of members answers yet: %s", troubles))
 	case len(able) < quorumOf(voters):

@@ -80,6 +80,36 @@ var _ = Describe("The plan of a cluster as it starts", Label("cluster"), func() 
 		Expect(w.votersUp()).To(HaveLen(3))
 	})
 
+	DescribeTable("holds data to the upgrade rules though it never heard a member", func(founded, applied, reason, runs string) {
+		w = newWorld(3, founded)
+		w.pass(math.MaxInt)
+		for _, name := range w.names() {
+			w.peerPass(name)
+			w.kubelet(name)
+		}
+		w.raft.version = founded
+		w.apply(w.cluster.Spec)
+		w.cluster.Spec.Version = applied
+		clear(w.peers)
+		clear(w.pods)
+		Expect(w.settle().Reason).To(Equal(reason))
+		Expect(w.cluster.Status.Members).To(And(HaveLen(3), HaveEach(And(HaveField("Healthy", true), HaveField("Version", runs)))))
+	},
+		Entry("two minors up", "3.5.37", "3.7.5", "UnsupportedVersion", "3.5.37"),
+		Entry("a minor up, from too old a patch", "3.5.20", "3.6.17", "UnsupportedVersion", "3.5.20"),
+		Entry("a minor down", "3.6.17", "3.5.37", "UnsupportedVersion", "3.6.17"),
+		Entry("a minor up", "3.5.37", "3.6.17", "Healthy", "3.6.17"),
+	)
+
+	It("gives the way out of a founding on a version that never ran", func() {
+		w = newWorld(3, "3.99.0")
+		w.useRepository(brokenRepository)
+		w.settle()
+		w.apply(w.cluster.Spec)
+		w.cluster.Spec.Version = "3.6.17"
+		Expect(w.settle()).To(And(HaveField("Reason", "UnsupportedVersion"), HaveField("Message", ContainSubstring("delete the cluster and its claims"))))
+	})
+
 	It("founds nothing when every peer and pod is deleted", func() {
 		clear(w.peers)
 		clear(w.pods)

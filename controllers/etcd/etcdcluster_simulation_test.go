@@ -73,10 +73,7 @@ func (s *simulation) edit() {
 	case 0, 1, 2:
 		spec.Replicas = new(1 + s.random.Int32N(5))
 	case 3, 4:
-		// Until a founder has been heard, nothing outlasts the cluster's object to say which release wrote the volumes.
-		if slices.ContainsFunc(s.names(), func(name string) bool { return s.workload(name).mark(etcdv1alpha1.VersionAnnotation) != "" }) {
-			spec.Version = oneOf(s.random, "3.5.37", "3.6.17", "3.6.18", "3.7.5")
-		}
+		spec.Version = oneOf(s.random, "3.5.37", "3.6.17", "3.6.18", "3.7.5")
 	case 5:
 		spec.PodTemplate = &etcdv1alpha1.EtcdPodTemplateSpec{ImageRepository: oneOf(s.random, "", "example.com/mirror", brokenRepository)}
 	case 6:

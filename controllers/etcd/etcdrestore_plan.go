@@ -159,5 +159,6 @@ func restoredClaim(restore *etcdv1alpha1.EtcdRestore, state restoreState, member
 	claim := etcdv1alpha1.NewClaim(restore.Namespace, template.ClusterName, member, template.Spec.Storage)
 	claim.Labels = labels.Merge(claim.Labels, restoreMarks(restore, state))
 	claim.Annotations[etcdv1alpha1.FillingAnnotation] = restore.Name
+	claim.Annotations[etcdv1alpha1.VersionAnnotation] = template.Spec.Version
 	return claim
 }

@@ -132,7 +132,8 @@ var _ = Describe("Backups, schedules and restores", Label("backup"), func() {
 		Eventually(komega.Object(restore)).Should(And(testenv.BeReady(), HaveField("Status.Phase", etcdv1alpha1.RunCompleted)))
 		Expect(komega.Object(cluster)()).To(And(HaveField("Labels", HaveKeyWithValue(etcdv1alpha1.RestoredFromLabel, "again")), HaveField("OwnerReferences", BeEmpty())))
 		DeferCleanup(func(ctx context.Context) error { return env.Client.Delete(ctx, cluster) })
-		Expect(claimsIn(namespace)()).To(HaveField("Items", And(HaveLen(3), HaveEach(HaveField("Annotations", Not(HaveKey(etcdv1alpha1.FillingAnnotation)))))))
+		Expect(claimsIn(namespace)()).To(HaveField("Items", And(HaveLen(3), HaveEach(HaveField("Annotations",
+			And(Not(HaveKey(etcdv1alpha1.FillingAnnotation)), HaveKeyWithValue(etcdv1alpha1.VersionAnnotation, cluster.Spec.Version)))))))
 		Eventually(jobsIn(namespace)).Should(beNone())
 
 		exported := asExported(restore, env.Namespace(ctx))

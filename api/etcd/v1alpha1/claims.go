@@ -13,7 +13,7 @@ const (
 	// PeerURLAnnotation is the URL under which the data knows its member. A claim
 	// without it was made by another operator.
 	PeerURLAnnotation = keyPrefix + "peer-url"
-	// VersionAnnotation is the release that last ran on the volume.
+	// VersionAnnotation is the release that was last heard on the volume, and until then the one that the claim was made for.
 	VersionAnnotation = keyPrefix + "version"
 	// BootstrapAnnotation is the member's Bootstrap, as JSON, until it has run. A
 	// claim without it holds data.
