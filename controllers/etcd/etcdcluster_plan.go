@@ -98,7 +98,7 @@ func (s *clusterState) records() []clusterAction {
 			etcdv1alpha1.VersionAnnotation: m.version(),
 		})
 		delete(marks, etcdv1alpha1.BootstrapAnnotation)
-		delete(marks, etcdv1alpha1.RetiredAnnotation) // It is back before it was removed.
+		delete(marks, etcdv1alpha1.RetiredAnnotation) // It serves, so it was never removed.
 		if m != s.surplus() && s.condemnation(m) == "" {
 			delete(marks, etcdv1alpha1.DiscardAnnotation)
 		}

@@ -136,17 +136,24 @@ var _ = Describe("The plan of a cluster as it heals", Label("cluster"), func() {
 		}
 	})
 
-	It("keeps a member that answers again before it is removed", func() {
+	It("keeps a member that serves, though its claim is marked as retired", func() {
 		w.claims["c-0"].Annotations[etcdv1alpha1.RetiredAnnotation] = "a moment ago"
 		w.expectSteps("Healthy")
 	})
 
-	It("starts a member that was given up, if the quorum goes before it is removed", func() {
-		w.claims["c-0"].Annotations[etcdv1alpha1.RetiredAnnotation] = "a moment ago"
-		delete(w.peers, "c-0")
+	DescribeTable("survives another loss with no status, wherever it dies as it gives a member up", func(writes int) {
+		w = running(4, "3.6.17")
+		w.onDeadNode["c-0"] = true
+		w.expectSteps("Degraded")
+		w.now = w.now.Add(worldReplaceAfter)
+		w.pass(writes)
+		delete(w.onDeadNode, "c-0")
+		w.apply(w.cluster.Spec)
+		clear(w.peers)
 		w.loseVolume("c-1")
-		w.expectSteps("Healthy", "removeMember c-1", "stopMember c-1", "addMember c-1", "promoteMember c-1")
-	})
+		w.settle()
+		Expect(w.hasQuorum()).To(BeTrue())
+	}, EntryDescription("after %d writes"), Entry(nil, 0), Entry(nil, 1))
 
 	It("never wipes a sole member", func() {
 		w = running(1, "3.6.17")

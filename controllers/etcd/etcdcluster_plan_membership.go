@@ -42,7 +42,7 @@ func (s *clusterState) tidy() *step {
 		case m.mark(etcdv1alpha1.DiscardAnnotation) != "":
 			actions = append(actions, deleteClaim{m})
 		default:
-			actions = append(actions, s.retire(m))
+			actions = append(actions, m.marked(etcdv1alpha1.RetiredAnnotation, s.now.UTC().Format(time.RFC3339)))
 		}
 		if len(actions) > 0 {
 			return do(reconcile.Progressing("RemovingMember", "Clearing away %s, which is no longer a member", m.name), actions...)
@@ -61,8 +61,8 @@ func (s *clusterState) clearStrayPod() *step {
 	return nil
 }
 
-func (s *clusterState) retire(m *member) clusterAction {
-	return markClaim{m, merged(m.claim.Annotations, map[string]string{etcdv1alpha1.RetiredAnnotation: s.now.UTC().Format(time.RFC3339)})}
+func (m *member) marked(annotation, value string) clusterAction {
+	return markClaim{m, merged(m.claim.Annotations, map[string]string{annotation: value})}
 }
 
 // settleURLs tells the others of a member that has restarted with TLS. It can follow the leader meanwhile, as it dials them.
@@ -111,9 +111,6 @@ func (s *clusterState) heal() *step {
 		if fault := s.condemnation(m); fault != "" && s.maySpare(m) {
 			return s.remove(m, reconcile.Progressing("ReplacingMember", "Replacing %s, as %s", m.name, fault))
 		}
-		if s.isOutOfReach(m) && !m.isRetired() && s.maySpare(m) {
-			return do(reconcile.Progressing("ReplacingMember", "Giving up %s after %s out of reach; its claim is kept", m.name, s.replaceAfter), s.retire(m))
-		}
 	}
 	return nil
 }
@@ -131,8 +128,8 @@ func (s *clusterState) condemnation(m *member) string {
 		return "" // Its pod still holds a copy, which is needed until the last one to go is replaced.
 	case !m.hasVolume():
 		return "its volume is gone or being deleted"
-	case m.isRetired():
-		return "it was out of reach for too long"
+	case m.isRetired(), s.isOutOfReach(m):
+		return "it was out of reach for too long; its claim is kept"
 	case slices.Contains(m.forgotten, s.speaker):
 		return "it has forgotten the other members"
 	case s.hasStaleList(m):
@@ -155,7 +152,8 @@ func (s *clusterState) mayRegainVolume(m *member) bool {
 // have been seen in use, have been made empty for it, or be one that the spec has no place for.
 func (s *clusterState) mayDiscard(m *member) bool {
 	known := s.wasHeard(m) || m.bootstrap().Static != nil || m == s.surplus() && m.hasVolume() && m.listed.Started
-	return known && (s.hasOurData(m) || isFounder(m)) && !m.isRetired() && m.claim.DeletionTimestamp == nil
+	givenUp := m.isRetired() || s.isOutOfReach(m)
+	return known && !givenUp && (s.hasOurData(m) || isFounder(m)) && m.claim.DeletionTimestamp == nil
 }
 
 // isProven reports whether a healthy member runs the same spec, which clears the spec of blame.
@@ -204,7 +202,7 @@ func (s *clusterState) remove(m *member, verdict reconcile.Verdict) *step {
 	case m.isVoter() && m.isHealthy() && len(s.voters()) > 2 && m == s.surplus() && m.hasVolume():
 		return do(verdict, stopMember{m})
 	case s.mayDiscard(m):
-		return do(verdict, markClaim{m, merged(m.claim.Annotations, map[string]string{etcdv1alpha1.DiscardAnnotation: "true"})}, removeMember{m})
+		return do(verdict, m.marked(etcdv1alpha1.DiscardAnnotation, "true"), removeMember{m})
 	default:
 		return do(verdict, removeMember{m})
 	}

@@ -99,9 +99,7 @@ func (s *clusterState) clusterMarks() map[string]string {
 // resume gives a peer to each volume that lacks one, as it last ran.
 func (s *clusterState) resume() *step {
 	var starts []clusterAction
-	// One that was given up but not yet removed may be what the quorum lacks.
-	gone := func(m *member) bool { return m.isRetired() && (s.speaker != nil || s.reported(m).Name == "") }
-	for _, m := range s.members.where((*member).hasVolume).except(gone) {
+	for _, m := range s.kept() {
 		if m.peer != nil || m.taken || s.speaker != nil && (!m.isListed() || m == s.surplus()) {
 			continue
 		}

@@ -22,7 +22,7 @@ const (
 	InheritedAnnotation = keyPrefix + "inherited"
 	// RootOwnedAnnotation marks a volume whose files only root can read.
 	RootOwnedAnnotation = keyPrefix + "root-owned"
-	// RetiredAnnotation marks a claim that is kept though its member was given up.
+	// RetiredAnnotation marks a claim that is kept though its member has been removed.
 	RetiredAnnotation = keyPrefix + "retired"
 	// DiscardAnnotation marks a claim that is to be deleted once its member has been removed. No other is.
 	DiscardAnnotation = keyPrefix + "discard"
