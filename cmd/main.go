@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
-	"runtime/debug"
 	_ "time/tzdata" // The image has no zone files.
 
 	"github.com/go-logr/logr"
@@ -20,13 +19,10 @@ import (
 	"github.com/quintet-operators/quintet/internal/manager"
 )
 
-// gcPercent trades some CPU for a smaller heap. GOGC overrides it.
-const gcPercent = 40
-
 func main() {
 	runtime.MemProfileRate = 0 // No profile is served.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		manager.PaceCollections()
 	}
 	operators := controllers.All()
 	var options manager.Options
