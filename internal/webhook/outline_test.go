@@ -37,8 +37,42 @@ var _ = Describe("Templates of one outline", func() {
 			node := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}
 			t.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", Value: value, ValueFrom: node}}
 		},
+		func(t *corev1.PodTemplateSpec, value string) { t.Spec.InitContainers[0].Name = value },
+		func(t *corev1.PodTemplateSpec, value string) { t.Spec.Containers[0].Name = value },
+		func(t *corev1.PodTemplateSpec, value string) {
+			t.Annotations["container.apparmor.security.beta.kubernetes.io/app"], t.Spec.Containers[0].Name = "runtime/default", value
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			t.Annotations["container.seccomp.security.alpha.kubernetes.io/any1"], t.Spec.Containers[0].Name = "runtime/default", value
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			t.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "app", Value: "first"}, {Name: value, Value: "second"}}
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			key := &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: value}, Key: "key"}
+			t.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: key}}}
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			key := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: value}, Key: "key"}
+			t.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "A", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key}}}
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			named := corev1.LocalObjectReference{Name: value}
+			t.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+				{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: named}}, {SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named}},
+			}
+		},
+		func(t *corev1.PodTemplateSpec, value string) {
+			t.Spec.Volumes = []corev1.Volume{
+				{Name: "settings", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: value}}}},
+				{Name: "keys", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: value}}},
+			}
+		},
 	}
-	values := []string{"", "*", "1", "app:2", " app", "$(A)", "$(A):more", "unconfined", "runtime/default", "naïve\n", strings.Repeat("x", 64), strings.Repeat("x", 140<<10), strings.Repeat("x", 257<<10)}
+	values := []string{
+		"", "any", "any0", "any1", "app", "1", "a=b", "app:2", " app", "$(A)", "$(A):more", "unconfined", "runtime/default", "naïve\n",
+		strings.Repeat("x", 64), strings.Repeat("x", 140<<10), strings.Repeat("x", 257<<10),
+	}
 
 	It("get one verdict from Kubernetes, with the same warnings", func(ctx context.Context) {
 		cluster, err := devcluster.Start(GinkgoT().TempDir(), io.Discard)
@@ -74,7 +108,7 @@ var _ = Describe("Templates of one outline", func() {
 				judge(func(t *corev1.PodTemplateSpec) { place(t, value) })
 			}
 		}
-		Expect(len(verdicts)).To(BeNumerically("<", asked/2), "most of them share an outline")
+		Expect(len(verdicts)).To(BeNumerically("<", asked*2/3), "many of them share an outline")
 		random := rand.New(rand.NewSource(GinkgoRandomSeed()))
 		for range 200 {
 			judge(func(t *corev1.PodTemplateSpec) {
