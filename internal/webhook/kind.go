@@ -72,9 +72,9 @@ func (k Kind[T]) serve(server *Server) {
 		server.judgesPodTemplates = true
 	}
 	if k.mutates() {
-		server.handle(routeOf("mutate", k.Resource), admission.WithDefaulter[T](scheme, adapter))
+		server.handle(routeOf("mutate", k.Resource), quietly(admission.WithDefaulter[T](scheme, adapter)))
 	}
-	server.handle(routeOf("validate", k.Resource), passWithoutOldObject(admission.WithValidator[T](scheme, adapter)))
+	server.handle(routeOf("validate", k.Resource), passWithoutOldObject(quietly(admission.WithValidator[T](scheme, adapter))))
 }
 
 func (k Kind[T]) mutates() bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -54,12 +55,18 @@ func Serve(env *reconcile.Env, registrations []Registration) error {
 // handle serves a webhook, which answers only from stores that are filled.
 func (s *Server) handle(path string, handler admission.Handler) {
 	counted := countAdmissions(path)
-	s.env.Manager.GetWebhookServer().Register(path, &admission.Webhook{
+	s.env.Manager.GetWebhookServer().Register(path, quietly(&admission.Webhook{
 		Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 			if err := s.env.WaitForStores(ctx); err != nil {
 				return counted(admission.Errored(http.StatusServiceUnavailable, err))
 			}
 			return counted(handler.Handle(ctx, request))
 		}),
-	})
+	}))
+}
+
+// quietly spares each request the rendering of its fields, for log lines that are never written.
+func quietly(hook *admission.Webhook) *admission.Webhook {
+	hook.LogConstructor = func(base logr.Logger, _ *admission.Request) logr.Logger { return base }
+	return hook
 }
