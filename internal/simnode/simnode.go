@@ -60,6 +60,8 @@ func New(ctx context.Context, cluster *rest.Config, options Options) (manager.Ru
 	if err != nil {
 		return nil, err
 	}
+	// A kubelet's fields have an owner of their own, which each later write of the pod pays for.
+	env.Client = client.WithFieldOwner(env.Client, "kubelet")
 	nodes := make([]*corev1.Node, options.Nodes)
 	for i := range nodes {
 		nodes[i] = newNode(i)
