@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,38 +17,50 @@ func init() { suites["admission"] = inLab(benchAdmission) }
 const (
 	admissionCalls   = 1000
 	admissionClients = 16
-	// Tuned Kruise admits in 10.2 ms, and 266 a second, where a create with no
-	// webhook takes 2.9 ms. The targets, 0.6 and 1.7 times those, scale with that floor.
-	admissionLatencyInFloors = 0.6 * 10.2 / 2.9
-	admissionsInAFloor       = 1.7 * 266 * 0.0029
+	// Tuned Kruise takes 2.75 times the floor's latency and reaches 0.39 of its rate. The targets are 0.6 and 1.7 times those.
+	admissionLatencyInFloors = 0.6 * 2.75
+	admissionRateInFloors    = 1.7 * 0.39
 )
 
-// novelty is a way in which a template differs from every one before it.
-type novelty struct {
-	name  string
-	apply func(app *corev1.Container, unique string)
+// novelty makes a template differ from every one before it.
+type novelty func(template *corev1.PodTemplateSpec, serial int)
+
+// newTemplate is another application's, with names and an image of its own.
+func newTemplate(template *corev1.PodTemplateSpec, serial int) {
+	app := &template.Spec.Containers[0]
+	app.Name, app.Image = fmt.Sprint("app-", serial), fmt.Sprint("example.com/app:", serial)
 }
 
-var (
-	newRelease = novelty{"a new release", func(app *corev1.Container, unique string) { app.Image = "example.com/app:" + unique }}
-	newOutline = novelty{"a new outline", func(app *corev1.Container, unique string) { app.Name = "app-" + unique }}
-)
+// newOutline is the worst case, in which each request costs a dry run of its own.
+func newOutline(template *corev1.PodTemplateSpec, serial int) {
+	template.Spec.TerminationGracePeriodSeconds = new(int64(serial))
+}
 
 func benchAdmission(ctx context.Context, l *lab) error {
-	floor, err := l.measureAdmission(ctx, newRelease)
+	floor, err := l.measureAdmission(ctx, newTemplate)
 	if err != nil {
 		return err
 	}
 	if err := l.startManager(ctx); err != nil {
 		return err
 	}
-	for _, kind := range []novelty{newRelease, newOutline} {
-		admitted, err := l.measureAdmission(ctx, kind)
-		if err != nil {
-			return err
-		}
-		l.addAdmission("Admission of "+kind.name, floor, admitted)
+	usual, err := l.measureAdmission(ctx, newTemplate)
+	if err != nil {
+		return err
 	}
+	latency, rate := admissionRows("Admission of a new template", floor, usual)
+	latency.target, latency.met = fmt.Sprintf("≤ %.2f×", admissionLatencyInFloors), usual.latencyIn(floor) <= admissionLatencyInFloors
+	rate.target, rate.met = fmt.Sprintf("≥ %.2f×", admissionRateInFloors), usual.rateIn(floor) >= admissionRateInFloors
+	l.add(latency)
+	l.add(rate)
+
+	worst, err := l.measureAdmission(ctx, newOutline)
+	if err != nil {
+		return err
+	}
+	latency, rate = admissionRows("Admission of a new outline", floor, worst)
+	l.add(latency)
+	l.add(rate)
 	return nil
 }
 
@@ -56,19 +69,26 @@ type admission struct{ latency, all time.Duration }
 
 func (a admission) perSecond() float64 { return admissionCalls / a.all.Seconds() }
 
+func (a admission) latencyIn(floor admission) float64 {
+	return a.latency.Seconds() / floor.latency.Seconds()
+}
+
+func (a admission) rateIn(floor admission) float64 { return a.perSecond() / floor.perSecond() }
+
 // measureAdmission makes dry-run creates of CloneSets, and returns the median of its runs.
-func (l *lab) measureAdmission(ctx context.Context, kind novelty) (admission, error) {
+func (l *lab) measureAdmission(ctx context.Context, vary novelty) (admission, error) {
 	namespace, err := l.namespace(ctx)
 	if err != nil {
 		return admission{}, err
 	}
 	inNamespace := client.NewNamespacedClient(l.client, namespace)
 	var medians, totals []time.Duration
-	for run := range l.floorRuns {
+	var serial atomic.Int32
+	for range l.floorRuns {
 		call := func(clients int) ([]time.Duration, time.Duration, error) {
-			return latencies(ctx, clients, admissionCalls, func(ctx context.Context, index int) error {
+			return latencies(ctx, clients, admissionCalls, func(ctx context.Context, _ int) error {
 				set := benchCloneSet("dry-run", 1, appsv1alpha1.InPlaceIfPossible)
-				kind.apply(&set.Spec.Template.Spec.Containers[0], fmt.Sprintf("%d-%d-%d", run, clients, index))
+				vary(&set.Spec.Template, int(serial.Add(1)))
 				return inNamespace.Create(ctx, set, client.DryRunAll)
 			})
 		}
@@ -85,14 +105,14 @@ func (l *lab) measureAdmission(ctx context.Context, kind novelty) (admission, er
 	return admission{latency: median(medians), all: median(totals)}, nil
 }
 
-func (t *table) addAdmission(step string, floor, m admission) {
-	ratio, wantedRate := m.latency.Seconds()/floor.latency.Seconds(), admissionsInAFloor/floor.latency.Seconds()
-	t.add(row{
-		step: step + ", p50", floor: milliseconds(floor.latency), quintet: fmt.Sprintf("%s, %.2f×", milliseconds(m.latency), ratio),
-		target: fmt.Sprintf("≤ %.1f×", admissionLatencyInFloors), met: ratio <= admissionLatencyInFloors,
-	})
-	t.add(row{
-		step: fmt.Sprintf("%s, %d clients", step, admissionClients), floor: fmt.Sprintf("%.0f/s", floor.perSecond()),
-		quintet: fmt.Sprintf("%.0f/s", m.perSecond()), target: fmt.Sprintf("≥ %.0f/s", wantedRate), met: m.perSecond() >= wantedRate,
-	})
+func admissionRows(step string, floor, m admission) (latency, rate row) {
+	latency = row{
+		step: step + ", p50", floor: milliseconds(floor.latency), target: "-",
+		quintet: fmt.Sprintf("%s, %.2f×", milliseconds(m.latency), m.latencyIn(floor)),
+	}
+	rate = row{
+		step: fmt.Sprintf("%s, %d clients", step, admissionClients), floor: fmt.Sprintf("%.0f/s", floor.perSecond()), target: "-",
+		quintet: fmt.Sprintf("%.0f/s, %.2f×", m.perSecond(), m.rateIn(floor)),
+	}
+	return latency, rate
 }

@@ -43,18 +43,26 @@ func benchApps(ctx context.Context, l *lab) error {
 	return l.addMemory("CloneSet: the manager's peak memory", l.manager.PID(), 75)
 }
 
-// benchRecreate has for its floor a Deployment with the same budget, under an unthrottled controller manager.
+// benchRecreate has for its floor a Deployment with the same budget, under an unthrottled
+// controller manager. The two take turns, as the API server slows while its history grows.
 func benchRecreate(ctx context.Context, l *lab) error {
-	set := benchCloneSet("large", l.size, appsv1alpha1.ReCreate)
-	_, floors, err := l.medianLife(ctx, deploymentLike(set))
-	if err != nil {
-		return err
-	}
 	if err := l.startCloneSets(ctx); err != nil {
 		return err
 	}
-	return l.measureLife(ctx, "ReCreate, over a Deployment", set,
-		[...]time.Duration{floors[0].elapsed, floors[1].elapsed, floors[2].elapsed}, [...]target{{ratio: 1}, {ratio: 1}, {ratio: 1}})
+	var floor, measured life
+	for range l.floorRuns {
+		set := benchCloneSet("large", l.size, appsv1alpha1.ReCreate)
+		if err := l.live(ctx, deploymentLike(set), floor.record); err != nil {
+			return err
+		}
+		if err := l.live(ctx, set, measured.record); err != nil {
+			return err
+		}
+	}
+	for step, name := range measured.names {
+		l.addTimed("ReCreate, over a Deployment: "+name, floor.mean(step).elapsed, measured.mean(step), target{ratio: 1})
+	}
+	return nil
 }
 
 // startCloneSets waits for a first pod, as a manager is ready before it leads.

@@ -6,12 +6,18 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quintet-operators/quintet/controllers"
 	"github.com/quintet-operators/quintet/internal/devcluster"
+	"github.com/quintet-operators/quintet/internal/install"
 	"github.com/quintet-operators/quintet/internal/manager"
 	"github.com/quintet-operators/quintet/internal/simnode"
 )
@@ -81,7 +87,27 @@ func (l *lab) startManager(ctx context.Context) (err error) {
 	if l.installation, err = devcluster.Install(ctx, l.options); err != nil {
 		return err
 	}
+	if err := l.issueManagerToken(ctx); err != nil {
+		return err
+	}
 	return l.runManager(ctx)
+}
+
+// issueManagerToken has the manager sign in as a deployed one does, not as an administrator who impersonates it.
+func (l *lab) issueManagerToken(ctx context.Context) error {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * time.Hour / time.Second))}}
+	issued, err := l.clientset.CoreV1().ServiceAccounts(install.Namespace).CreateToken(ctx, install.ServiceAccount, request, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	kubeconfig, err := clientcmd.LoadFromFile(l.installation.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	for _, user := range kubeconfig.AuthInfos {
+		*user = clientcmdapi.AuthInfo{Token: issued.Status.Token}
+	}
+	return clientcmd.WriteToFile(*kubeconfig, l.installation.Kubeconfig)
 }
 
 // runManager runs bin/manager, logging to bin/bench.log, and waits until it is ready.

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,29 +14,38 @@ import (
 // lifeSteps are up, a new image, and down.
 const lifeSteps = 3
 
-func (l *lab) measureLife(ctx context.Context, subject string, workload client.Object, floors [lifeSteps]time.Duration, targets [lifeSteps]target) error {
-	names, costs, err := l.medianLife(ctx, workload)
-	if err != nil {
-		return err
-	}
-	for step, name := range names {
-		l.addTimed(subject+": "+name, floors[step], costs[step], targets[step])
-	}
+// life is the cost of each step, over several runs.
+type life struct {
+	names [lifeSteps]string
+	runs  [lifeSteps][]measurement
+}
+
+func (f *life) record(step int, name string, cost measurement) error {
+	f.names[step], f.runs[step] = name, append(f.runs[step], cost)
 	return nil
 }
 
-// medianLife takes each step's median, as of a floor: one garbage collection in the API server is a fifth of a short step.
-func (l *lab) medianLife(ctx context.Context, workload client.Object) (names [lifeSteps]string, costs [lifeSteps]measurement, err error) {
-	var runs [lifeSteps][]measurement
-	for run := 0; run < l.floorRuns && err == nil; run++ {
-		err = l.live(ctx, workload.DeepCopyObject().(client.Object), func(step int, name string, cost measurement) error {
-			runs[step] = append(runs[step], cost)
-			slices.SortFunc(runs[step], func(a, b measurement) int { return cmp.Compare(a.elapsed, b.elapsed) })
-			names[step], costs[step] = name, runs[step][len(runs[step])/2]
-			return nil
-		})
+// mean has the writes of the worst run. A median would count a garbage collection
+// of the API server, which is a fifth of a short step, either wholly or not at all.
+func (f *life) mean(step int) (mean measurement) {
+	runs := time.Duration(len(f.runs[step]))
+	for _, run := range f.runs[step] {
+		mean = measurement{elapsed: mean.elapsed + run.elapsed/runs, cpu: mean.cpu + run.cpu/runs, writes: max(mean.writes, run.writes)}
 	}
-	return names, costs, err
+	return mean
+}
+
+func (l *lab) measureLife(ctx context.Context, subject string, workload client.Object, floors [lifeSteps]time.Duration, targets [lifeSteps]target) error {
+	var measured life
+	for range l.floorRuns {
+		if err := l.live(ctx, workload.DeepCopyObject().(client.Object), measured.record); err != nil {
+			return err
+		}
+	}
+	for step, name := range measured.names {
+		l.addTimed(subject+": "+name, floors[step], measured.mean(step), targets[step])
+	}
+	return nil
 }
 
 // live takes a workload through its life, in a namespace of its own.

@@ -28,7 +28,7 @@ var suites = map[string]suite{}
 type settings struct {
 	// size is how many pods, servers or objects a step has.
 	size int
-	// floorRuns is how many runs of a floor the median is taken from.
+	// floorRuns is how often a floor or a life is run.
 	floorRuns int
 	// parts are those of the scale suite.
 	parts []string
@@ -42,7 +42,7 @@ func main() {
 	names := pflag.StringSlice("suites", slices.Sorted(maps.Keys(suites)), "What to measure.")
 	pflag.IntVar(&s.size, "size", 1000, "How many pods, servers or objects a step has.")
 	pflag.StringSliceVar(&s.parts, "parts", scalePartNames(), "What the scale suite measures, at ten times the size.")
-	pflag.IntVar(&s.floorRuns, "floor-runs", 3, "How many runs of each floor, and of a CloneSet's life, the median is taken from.")
+	pflag.IntVar(&s.floorRuns, "floor-runs", 3, "How often each floor, and the life of a CloneSet or a Squad, is run.")
 	pflag.StringVar(&s.program, "manager", "manager", "The program of bin/ to measure. A wrapper that takes the manager's flags can start another system.")
 	pflag.StringArrayVar(&s.managerArgs, "manager-arg", nil, "A further flag for the manager.")
 	pflag.Parse()
