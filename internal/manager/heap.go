@@ -23,6 +23,6 @@ func PaceCollections() {
 
 // gcPercent is of the live heap and the roots together, as the runtime counts it.
 func gcPercent(live, roots int) int {
-	// The runtime waits for at least 4 MiB for each hundred percent.
-	return max(100*(uncollectedHeap-live)/max(live+roots, 4<<20), leastGCPercent)
+	const most = 100 * uncollectedHeap / (4 << 20) // The runtime waits for at least 4 MiB for each hundred percent.
+	return min(max(100*(uncollectedHeap-live)/max(live+roots, 1), leastGCPercent), most)
 }
