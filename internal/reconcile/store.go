@@ -106,12 +106,6 @@ func (s *Store[T]) OwnedBy(owner metav1.Object) []T {
 	return s.ByIndex(ownerIndex, string(owner.GetUID()))
 }
 
-// Orphans returns the objects of a namespace that have no controller, as
-// children have after a cluster restore.
-func (s *Store[T]) Orphans(namespace string) []T {
-	return s.ByIndex(ownerIndex, orphanKey(namespace))
-}
-
 // OnChange calls handle for each object held now, then for each change, in
 // order. Before is nil for a new object and after is nil for a deleted one.
 // A handler must be quick, and may read stores but not write them.
@@ -119,14 +113,12 @@ func (s *Store[T]) OnChange(handle func(before, after T)) {
 	s.cache.subscribe(handle)
 }
 
-func ownerKey(object client.Object) string {
+func ownerKeys(object client.Object) []string {
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-		return string(owner.UID)
+		return []string{string(owner.UID)}
 	}
-	return orphanKey(object.GetNamespace())
+	return nil
 }
-
-func orphanKey(namespace string) string { return "none/" + namespace }
 
 // Key names an object in a work queue.
 type Key = types.NamespacedName

@@ -35,7 +35,7 @@ var _ cache.TransformingStore = (*versionedCache[client.Object])(nil)
 func newVersionedCache[T client.Object](options StoreOptions[T], selector labels.Selector) *versionedCache[T] {
 	indexers := cache.Indexers{
 		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-		ownerIndex:           func(object any) ([]string, error) { return []string{ownerKey(object.(T))}, nil },
+		ownerIndex:           func(object any) ([]string, error) { return ownerKeys(object.(T)), nil },
 	}
 	for name, values := range options.Indexes {
 		indexers[name] = func(object any) ([]string, error) { return values(object.(T)), nil }
