@@ -1,13 +1,16 @@
 package rollout
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quintet-operators/quintet/api/podspec"
@@ -56,6 +59,7 @@ func InPlace(stored, wanted *corev1.PodTemplateSpec) (change Change, obstacle st
 		Annotations: MapChanges(stored.Annotations, wanted.Annotations),
 	}
 	keepsClass := isGuaranteed(from) == isGuaranteed(to)
+	obstacle = cmp.Or(change.frozenAnnotation(), change.staleVariable(from, to))
 	for i := range min(len(from.Containers), len(to.Containers)) {
 		old, container := &from.Containers[i], &to.Containers[i]
 		old.Image = container.Image
@@ -70,16 +74,25 @@ func InPlace(stored, wanted *corev1.PodTemplateSpec) (change Change, obstacle st
 		return Change{}, "more than images, labels, annotations and existing CPU and memory values has changed"
 	case !keepsClass:
 		return Change{}, "the new resources change the pod's QoS class"
-	}
-	if obstacle := change.staleVariable(to); obstacle != "" {
+	case obstacle != "":
 		return Change{}, obstacle
 	}
 	return change, ""
 }
 
+// frozenAnnotation names an annotation that the API server lets no update of a pod touch.
+func (c Change) frozenAnnotation() string {
+	for _, key := range slices.Sorted(maps.Keys(c.Annotations)) {
+		if strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) {
+			return "annotation " + key + " cannot change on a pod"
+		}
+	}
+	return ""
+}
+
 // staleVariable names a variable that would keep its old value, as variables
 // are read only when a container starts.
-func (c Change) staleVariable(spec *corev1.PodSpec) string {
+func (c Change) staleVariable(from, to *corev1.PodSpec) string {
 	changed := map[string]bool{}
 	for key := range c.Labels {
 		changed["metadata.labels['"+key+"']"] = true
@@ -87,14 +100,42 @@ func (c Change) staleVariable(spec *corev1.PodSpec) string {
 	for key := range c.Annotations {
 		changed["metadata.annotations['"+key+"']"] = true
 	}
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+	for _, container := range slices.Concat(to.InitContainers, to.Containers) {
 		for _, variable := range container.Env {
-			if source := variable.ValueFrom; source != nil && source.FieldRef != nil && changed[source.FieldRef.FieldPath] {
-				return fmt.Sprintf("variable %s of container %s reads %s", variable.Name, container.Name, source.FieldRef.FieldPath)
+			var field string
+			switch source := variable.ValueFrom; {
+			case source == nil:
+			case source.FieldRef != nil && changed[source.FieldRef.FieldPath]:
+				field = source.FieldRef.FieldPath
+			case source.ResourceFieldRef != nil && missesResize(&container, source.ResourceFieldRef, from, to):
+				field = source.ResourceFieldRef.Resource
+			}
+			if field != "" {
+				return fmt.Sprintf("variable %s of container %s reads %s", variable.Name, container.Name, field)
 			}
 		}
 	}
 	return ""
+}
+
+// missesResize is true if a request or limit that a container reads changes without restarting it.
+func missesResize(reader *corev1.Container, selector *corev1.ResourceFieldSelector, from, to *corev1.PodSpec) bool {
+	owner := cmp.Or(selector.ContainerName, reader.Name)
+	list, text, _ := strings.Cut(selector.Resource, ".")
+	name := corev1.ResourceName(text)
+	valueIn := func(spec *corev1.PodSpec) resource.Quantity {
+		switch i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == owner }); {
+		case i < 0:
+			return resource.Quantity{}
+		case list == "limits":
+			return spec.Containers[i].Resources.Limits[name]
+		default:
+			return spec.Containers[i].Resources.Requests[name]
+		}
+	}
+	restarts := owner == reader.Name &&
+		slices.Contains(reader.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer})
+	return !restarts && !valueIn(from).Equal(valueIn(to))
 }
 
 // MapChanges returns the merge patch between two maps, in which nil removes a key.

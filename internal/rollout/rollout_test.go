@@ -104,9 +104,32 @@ var _ = Describe("a change in place", func() {
 		Entry("for a command", web(func(t *template) { t.Spec.Containers[0].Command = []string{"x"} }), "more than"),
 		Entry("for a new resource", web(limit("ephemeral-storage", "1Gi")), "more than"),
 		Entry("for a label that a variable reads", web(func(t *template) { t.Labels["zone"] = "b" }), "variable ZONE"),
+		Entry("for an AppArmor annotation", web(func(t *template) {
+			t.Annotations = map[string]string{"container.apparmor.security.beta.kubernetes.io/web": "runtime/default"}
+		}), "cannot change on a pod"),
 		Entry("for another QoS class", web(func(t *template) {
 			t.Spec.Containers[0].Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse("500m")}
 		}), "QoS"),
+	)
+
+	DescribeTable("of a size that a variable reads", func(reader int, read corev1.ResourceFieldSelector, restartsFor corev1.ResourceName, obstacle string) {
+		reads := func(t *template) {
+			t.Spec.Containers = append(t.Spec.Containers, corev1.Container{Name: "proxy", Image: "proxy:1"})
+			container := &t.Spec.Containers[reader]
+			container.Env = []corev1.EnvVar{{Name: "SIZE", ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &read}}}
+			container.ResizePolicy = []corev1.ContainerResizePolicy{{ResourceName: restartsFor, RestartPolicy: corev1.RestartContainer}}
+		}
+		_, found := rollout.InPlace(web(reads), web(reads, limit("memory", "512Mi")))
+		Expect(found).To(Equal(obstacle))
+	},
+		Entry("is refused for a limit", 0, corev1.ResourceFieldSelector{Resource: "limits.memory"}, corev1.ResourceCPU,
+			"variable SIZE of container web reads limits.memory"),
+		Entry("is refused for an implied request", 0, corev1.ResourceFieldSelector{Resource: "requests.memory"}, corev1.ResourceCPU,
+			"variable SIZE of container web reads requests.memory"),
+		Entry("is refused for another container's", 1, corev1.ResourceFieldSelector{ContainerName: "web", Resource: "limits.memory"}, corev1.ResourceMemory,
+			"variable SIZE of container proxy reads limits.memory"),
+		Entry("passes if the resize restarts the reader", 0, corev1.ResourceFieldSelector{Resource: "limits.memory"}, corev1.ResourceMemory, ""),
+		Entry("passes if that size stays", 0, corev1.ResourceFieldSelector{Resource: "limits.cpu"}, corev1.ResourceCPU, ""),
 	)
 
 	It("patches images and metadata, and leaves injected containers", func() {
