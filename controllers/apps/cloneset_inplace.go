@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -60,15 +59,17 @@ type metadataPatch struct {
 
 // inPlaceProgress is how far a pod has come with an update in place.
 type inPlaceProgress struct {
-	// pending is a change that the pod's revision promises, to be applied when due.
-	pending *rollout.Change
+	// owed is what the pod's revision promises and its spec lacks. The way to any other revision includes it.
+	owed *rollout.Change
+	// pending is true if that is to be applied when due.
+	pending bool
 	due     time.Time
 	// restarting is true from the start of an update until the kubelet has replaced the containers.
 	restarting bool
 	record     inPlaceRecord
 	// restarted is when a pod without the readiness gate was last updated.
 	restarted time.Time
-	// deadEnd says why the pod can only be recreated.
+	// deadEnd says why the pod cannot become what its revision promises. If owed is nil, it can only be recreated.
 	deadEnd string
 }
 
@@ -80,13 +81,11 @@ func readAnnotation[T any](pod *corev1.Pod, key string, into *T) bool {
 
 // progressOf reads a pod's marks. Its revision is nil if that is unknown.
 func progressOf(pod *corev1.Pod, of *revision) (p inPlaceProgress) {
-	p.deadEnd = pod.Annotations[resizeRefusedAnnotation]
-	if resize := podstatus.Condition(pod, corev1.PodResizePending); resize.Reason == corev1.PodReasonInfeasible &&
-		(resize.ObservedGeneration == 0 || resize.ObservedGeneration >= pod.Generation) {
-		p.deadEnd = "its node cannot give it the new resources"
-	}
 	var pending pendingChange
 	isPending, gate := readAnnotation(pod, appsv1alpha1.InPlaceGraceAnnotation, &pending), podstatus.Condition(pod, appsv1alpha1.InPlaceUpdateReady)
+	if p.deadEnd = pod.Annotations[resizeRefusedAnnotation]; p.deadEnd == "" && !isPending && cannotFit(pod, of) {
+		p.deadEnd, p.owed = "its node cannot give it the new resources", &rollout.Change{}
+	}
 	if !isPending && gate.Status == corev1.ConditionTrue {
 		return p
 	}
@@ -94,29 +93,35 @@ func progressOf(pod *corev1.Pod, of *revision) (p inPlaceProgress) {
 	recorded := readAnnotation(pod, appsv1alpha1.InPlaceStateAnnotation, &p.record)
 	switch record := &p.record; {
 	case pending.UpdateEnv || len(record.NextRefMetadata) > 0:
-		p.deadEnd = "its variables were left to Kruise's node daemon"
+		p.deadEnd, p.owed = "its variables were left to Kruise's node daemon", nil
 	case isPending:
 		var patch metadataPatch
 		_ = json.Unmarshal(pending.MetadataPatch, &patch) // It is absent if no metadata changes.
-		p.pending = &rollout.Change{Images: pending.Images, Resources: pending.Resources, Labels: patch.Metadata.Labels, Annotations: patch.Metadata.Annotations}
-		p.due = record.UpdateTimestamp.Add(time.Duration(pending.GraceSeconds) * time.Second)
+		p.owed = &rollout.Change{Images: pending.Images, Resources: pending.Resources, Labels: patch.Metadata.Labels, Annotations: patch.Metadata.Annotations}
+		p.pending, p.due = p.deadEnd == "", record.UpdateTimestamp.Add(time.Duration(pending.GraceSeconds)*time.Second)
 	case len(record.NextImages)+len(record.NextResources) > 0:
-		if record.LastContainerStatuses.Finished(pod) {
-			p.pending = &rollout.Change{Images: record.NextImages, Resources: record.NextResources}
-		}
-		p.restarting = true
+		p.owed = &rollout.Change{Images: record.NextImages, Resources: record.NextResources}
+		p.pending, p.restarting = record.LastContainerStatuses.Finished(pod), true
 	case !recorded && gate.Reason == reasonStartInPlace && of != nil:
 		// The annotations were wiped in mid-update, but the revision tells what was promised.
 		if images := rollout.ImageChanges(&pod.Spec, &of.template.Spec); len(images) > 0 {
-			p.pending = &rollout.Change{Images: images}
+			p.owed, p.pending = &rollout.Change{Images: images}, true
 		}
 	}
 	if gate.Status != corev1.ConditionTrue {
 		p.restarted = p.record.UpdateTimestamp.Time
-		p.restarting = p.restarting || p.pending != nil && p.pending.Restarts(&pod.Spec) ||
+		p.restarting = p.restarting || p.pending && p.owed.Restarts(&pod.Spec) ||
 			!p.record.LastContainerStatuses.Finished(pod) || p.record.UpdateResources && !isResized(pod)
 	}
 	return p
+}
+
+// cannotFit is true if a pod's node has rejected the size of its revision. Any
+// other size is the business of whoever asked for it, such as an autoscaler.
+func cannotFit(pod *corev1.Pod, of *revision) bool {
+	resize := podstatus.Condition(pod, corev1.PodResizePending)
+	return resize.Reason == corev1.PodReasonInfeasible && (resize.ObservedGeneration == 0 || resize.ObservedGeneration >= pod.Generation) &&
+		of != nil && rollout.HasSizeOf(&pod.Spec, &of.template.Spec)
 }
 
 func isResized(pod *corev1.Pod) bool {
@@ -138,10 +143,19 @@ type route struct {
 }
 
 func (s *state) routeOf(i *instance) *route {
-	from := s.history.byHash[i.hash]
+	base, owed := s.routeFrom(s.history.byHash[i.hash]), i.progress.owed
 	switch {
-	case i.progress.deadEnd != "":
+	case i.progress.deadEnd != "" && (owed == nil || len(base.change.Resources) == 0):
+		// Only another size is worth another try.
 		return &route{obstacle: i.progress.deadEnd}
+	case owed != nil && base.obstacle == "":
+		return &route{change: owed.Then(base.change)}
+	}
+	return base
+}
+
+func (s *state) routeFrom(from *revision) *route {
+	switch {
 	case from == nil:
 		return &route{obstacle: "its revision is unknown"}
 	case from.route != nil:
@@ -174,7 +188,8 @@ func (startUpdate) stage() stage { return updating }
 
 func (a startUpdate) apply(ctx context.Context, r *cloneSetReconciler, s *state) (err error) {
 	pod, restarts, target := a.pod, a.change.Restarts(&a.pod.Spec), s.history.update
-	if s.hasHooks() && (restarts || a.lifecycle == appsv1alpha1.PreparingUpdate) {
+	retried := a.lifecycle == appsv1alpha1.Updating && !a.progress.restarting
+	if s.hasHooks() && !retried && (restarts || a.lifecycle == appsv1alpha1.PreparingUpdate) {
 		// This write fails if the hook has taken hold since the pod was read.
 		if pod, err = r.pods.Patch(ctx, pod, func(pod *corev1.Pod) { enter(pod, appsv1alpha1.Updating, s.now) }); err != nil {
 			return err
@@ -194,14 +209,14 @@ func (a startUpdate) apply(ctx context.Context, r *cloneSetReconciler, s *state)
 		pending.GraceSeconds = strategy.GracePeriodSeconds
 	}
 	// Metadata changes at once. A resize is a write of its own, so it is recorded first, as is what must wait.
-	now := editable(a.change)
-	for key, value := range revisionLabels(s, target) {
-		now.Labels[key] = &value
+	now := a.change.Then(rollout.Change{Labels: rollout.MapChanges(nil, revisionLabels(s, target))})
+	if a.progress.owed != nil {
+		now = now.Then(paidOff())
 	}
 	if pending.GraceSeconds > 0 || len(pending.Resources) > 0 {
 		now.Images, now.Annotations[appsv1alpha1.InPlaceGraceAnnotation] = nil, new(string(mustMarshal(pending)))
 	}
-	if restarts {
+	if restarts || a.progress.restarting && a.progress.owed != nil {
 		// Timestamps are whole seconds: rounding up never shortens the grace period.
 		record := inPlaceRecord{Revision: target.name, UpdateTimestamp: metav1.NewTime(r.clock.Now().Add(time.Second - 1).Truncate(time.Second))}
 		now.Annotations[appsv1alpha1.InPlaceStateAnnotation] = a.progress.recordOf(pod, record, rollout.Change{Images: now.Images})
@@ -222,13 +237,11 @@ func (p *inPlaceProgress) recordOf(pod *corev1.Pod, record inPlaceRecord, change
 	})))
 }
 
-// editable returns a change with metadata maps of its own.
-func editable(change rollout.Change) rollout.Change {
-	labels, annotations := map[string]*string{}, map[string]*string{}
-	maps.Copy(labels, change.Labels)
-	maps.Copy(annotations, change.Annotations)
-	change.Labels, change.Annotations = labels, annotations
-	return change
+// paidOff removes the marks of a change that a pod was owed.
+func paidOff() rollout.Change {
+	return rollout.Change{Annotations: map[string]*string{
+		appsv1alpha1.InPlaceGraceAnnotation: nil, path.Base(appsv1alpha1.InPlaceGraceAnnotation): nil, resizeRefusedAnnotation: nil,
+	}}
 }
 
 // applyPending applies the change that a pod has been waiting for.
@@ -237,7 +250,7 @@ type applyPending struct{ *instance }
 func (applyPending) stage() stage { return tending }
 
 func (a applyPending) apply(ctx context.Context, r *cloneSetReconciler, _ *state) error {
-	change := editable(*a.progress.pending)
+	change := a.progress.owed.Then(paidOff())
 	if len(change.Resources) > 0 {
 		_, err := r.pods.PatchRaw(ctx, a.pod, "resize", types.StrategicMergePatchType, change.ResizePatch(a.pod))
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
@@ -246,7 +259,6 @@ func (a applyPending) apply(ctx context.Context, r *cloneSetReconciler, _ *state
 			return err
 		}
 	}
-	change.Annotations[appsv1alpha1.InPlaceGraceAnnotation], change.Annotations[path.Base(appsv1alpha1.InPlaceGraceAnnotation)] = nil, nil
 	if a.progress.restarting {
 		change.Annotations[appsv1alpha1.InPlaceStateAnnotation] = a.progress.recordOf(a.pod, a.progress.record, change)
 	}

@@ -57,7 +57,7 @@ func nextState(s *state, i *instance) appsv1alpha1.LifecycleState {
 			return appsv1alpha1.Normal
 		}
 	case appsv1alpha1.PreparingUpdate, appsv1alpha1.Updating, appsv1alpha1.Updated:
-		if i.progress.restarting || i.progress.pending != nil {
+		if i.progress.restarting || i.progress.pending {
 			return i.lifecycle
 		}
 		if isComplete(s.hooks.InPlaceUpdate, i.pod) {

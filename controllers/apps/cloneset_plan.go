@@ -136,20 +136,23 @@ func (p *planner) planLeaving() {
 
 // planTending moves on the pods that need nothing else: pending changes, readiness gates, lifecycle states.
 func (p *planner) planTending() {
+	var changes []action
 	for _, i := range p.instances {
 		if !i.active || p.busy[i] {
 			continue
 		}
 		gates := wantedGates(p.state, i)
 		switch next := nextState(p.state, i); {
-		case i.progress.pending != nil && !p.now.Before(i.progress.due):
-			p.add(applyPending{i})
+		case i.progress.pending && !p.now.Before(i.progress.due):
+			changes = append(changes, applyPending{i})
 		case len(gates) > 0:
 			p.add(setGates{i.pod, gates})
 		case next != i.lifecycle && !p.picked[i]:
 			p.add(setState{instance: i, to: next})
 		}
 	}
+	// These come last, as a policy may refuse an image, and a refusal ends the stage.
+	p.actions = append(p.actions, changes...)
 }
 
 // planClaims grows claims, and deletes those that are not to outlive their pods.

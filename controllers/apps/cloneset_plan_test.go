@@ -9,9 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	appsv1alpha1 "github.com/quintet-operators/quintet/api/apps/v1alpha1"
 	"github.com/quintet-operators/quintet/internal/podstatus"
@@ -183,17 +182,75 @@ var _ = Describe("An update in place", func() {
 		Expect(w.condition(appsv1alpha1.FailedUpdate)).To(BeEmpty())
 	})
 
-	It("gives way to recreation when a resize is refused, or cannot fit", func() {
-		w := settled(2, InPlace, CPU("1"))
-		w.refuse = func(_ *corev1.Pod, subresource string) error {
-			return map[string]error{"resize": apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))}[subresource]
-		}
-		Expect(w.edit(CPU("2")).converge().created).To(Equal(2))
+	Context("to a size", func() {
+		sizes := []TableEntry{Entry("that is refused", "9"), Entry("that the node cannot fit", hugeCPU)}
 
-		w.edit().mark(func(_ int, pod *corev1.Pod) {
-			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible})
+		DescribeTable("gives way to recreation", func(cpu string) {
+			w := settled(2, InPlace, CPU("1"))
+			w.refuseResizeTo("9")
+			Expect(w.edit(CPU(cpu)).converge().created).To(Equal(2))
+		}, sizes)
+
+		DescribeTable("is mended in the pods that are left", func(cpu string) {
+			w := settled(3, InPlace, CPU("1"), Budget("0", "1"))
+			w.refuseResizeTo("9")
+			w.edit(CPU(cpu))
+			for range 3 {
+				w.round()
+			}
+			left := identities(w.live())
+			Expect(left).To(HaveLen(2))
+			Expect(identities(w.edit(CPU("2")).converge().live())).To(ContainElements(left))
+			Expect(w.live()).To(HaveEach(WithTransform(func(pod *corev1.Pod) string { return pod.Spec.Containers[0].Resources.Requests.Cpu().String() }, Equal("2"))))
+		}, sizes)
+
+		It("that is refused keeps the image that came with it for the next size", func() {
+			w := settled(1, Strategy(appsv1alpha1.InPlaceOnly), CPU("1"))
+			w.refuseResizeTo("9")
+			Expect(w.edit(CPU("9"), Image("web:2")).rest().images()).To(Equal(counts{"web:1": 1}))
+			Expect(w.set().Status.AvailableReplicas).To(BeEquivalentTo(1))
+			Expect(w.edit(CPU("2")).converge().images()).To(Equal(counts{"web:2": 1}))
 		})
-		Expect(w.converge().created).To(Equal(2))
+
+		It("that someone else asked for is left to them", func() {
+			w := settled(1, CPU("1"))
+			w.edit().mark(func(_ int, pod *corev1.Pod) {
+				pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse(hugeCPU)
+			})
+			Expect(w.converge().writes).To(BeZero())
+			Expect(podstatus.Condition(w.live()[0], corev1.PodResizePending).Reason).To(Equal(corev1.PodReasonInfeasible))
+		})
+	})
+
+	DescribeTable("to an image that a policy refuses ends with the next template", func(grace int, image string, restarts int) {
+		for _, variant := range [][]func(*cloneSet){{}, {Hooks(true)}} {
+			w := settled(2, append(variant, InPlace, Grace(int32(grace)))...)
+			w.refuse = func(pod *corev1.Pod, _ string) error {
+				return map[string]error{"web:unsigned": errors.New("unsigned")}[pod.Spec.Containers[0].Image]
+			}
+			Expect(w.edit(Image("web:unsigned")).rest().condition(appsv1alpha1.FailedUpdate)).To(Equal("True/FailedUpdate"))
+			Expect(w.edit(Image(image)).converge().images()).To(Equal(counts{image: 2}))
+			Expect(w.restarted).To(HaveLen(restarts))
+			Expect(w.created).To(BeZero())
+		}
+	},
+		Entry("a rollback", 0, "web:1", 0),
+		Entry("a rollback after the grace period", 2, "web:1", 0),
+		Entry("another image after the grace period", 2, "web:2", 2),
+	)
+
+	It("that is taken back in the grace period restarts nothing", func() {
+		w := settled(1, InPlace, Grace(30))
+		w.edit(Image("web:2")).rest()
+		Expect(w.edit(Image("web:1")).converge().restarted).To(BeEmpty())
+	})
+
+	It("that another overtakes in the grace period is still made", func() {
+		w := settled(1, InPlace, Grace(30))
+		w.edit(Image("web:2")).rest().edit(Annotate("x")).rest()
+		Expect(w.images()).To(Equal(counts{"web:1": 1}))
+		w.clock.Step(time.Minute)
+		Expect(w.converge().images()).To(Equal(counts{"web:2": 1}))
 	})
 
 	It("completes for a new tag of the same image", func() {

@@ -75,10 +75,10 @@ func (p *planner) update(i *instance) {
 	switch route := p.routeOf(i); {
 	case route.obstacle != "" || i.lifecycle == appsv1alpha1.PreparingDelete:
 		p.remove(i, true)
-	case i.progress.pending != nil:
-		// The pod gets what its revision promises first, as the route starts from there.
 	case !p.needsHook(i):
 		p.addFor(i, startUpdate{i, route.change})
+	case i.progress.pending:
+		// The hook has let that change go, and is asked about the next one afterwards.
 	case i.lifecycle != appsv1alpha1.PreparingUpdate:
 		p.addFor(i, setState{instance: i, to: appsv1alpha1.PreparingUpdate})
 	}

@@ -50,7 +50,7 @@ func (*cloneSetReconciler) Report(set *appsv1alpha1.CloneSet, s *state, _ error)
 		if i.ready {
 			verdict = verdict.After(i.untilAvailable(s))
 		}
-		if i.progress.pending != nil {
+		if i.progress.pending {
 			verdict = verdict.After(i.progress.due.Sub(s.now))
 		}
 	}
@@ -146,7 +146,7 @@ func (s *state) verdict(report *appsv1alpha1.CloneSetStatus) reconcile.Verdict {
 		return reconcile.Progressing("Paused", "%s; set updateStrategy.paused to false to go on", counts)
 	case rolling && unavailable != nil:
 		return reconcile.Progressing("Updating", "%s; waiting for pod %s", counts, unavailable.pod.Name)
-	case rolling || find(func(i *instance) bool { return i.progress.pending != nil }) != nil:
+	case rolling || find(func(i *instance) bool { return i.progress.pending }) != nil:
 		return reconcile.Progressing("Updating", "%s", counts)
 	case total != s.replicas || s.keepsClaims && find(func(i *instance) bool { return i.active && i.role == surge }) != nil:
 		return reconcile.Progressing("Scaling", "%s; there are %d", counts, total)

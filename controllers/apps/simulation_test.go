@@ -15,7 +15,10 @@ import (
 	appsv1alpha1 "github.com/quintet-operators/quintet/api/apps/v1alpha1"
 )
 
-const simulatedSteps = 120
+const (
+	simulatedSteps = 120
+	refusedCPU     = "9"
+)
 
 var (
 	firstSeed     = flag.Int64("simulation.seed", 0, "The seed of the first simulated run.")
@@ -28,8 +31,8 @@ type simulation struct {
 	random *rand.Rand
 	// keepsSize rules out all that may remove a claim: scaling and named deletion.
 	keepsSize bool
-	// brokeImage is true once some revision can never be ready.
-	brokeImage bool
+	// brokeTemplate is true once some revision can never be ready, or cannot be reached in place.
+	brokeTemplate bool
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Intn(len(choices))] }
@@ -69,7 +72,8 @@ func (s *simulation) editAtRandom() {
 	n := fmt.Sprint(1 + s.random.Intn(3))
 	edits := []func(*cloneSet){
 		Image("web:" + n), Image("web:" + n), Image("web:" + n), Annotate(n), CPU(n),
-		func(set *cloneSet) { Image("web:broken")(set); s.brokeImage = true },
+		func(set *cloneSet) { Image("web:broken")(set); s.brokeTemplate = true },
+		func(set *cloneSet) { CPU(oneOf(s.random, refusedCPU, hugeCPU))(set); s.brokeTemplate = true },
 		func(set *cloneSet) { set.Spec.Template.Spec.Hostname = "h" + n },
 		Partition(oneOf(s.random, "0", "0", "2", "50%")), Paused(s.random.Intn(3) == 0), s.anyBudget(), s.anyStrategy(),
 	}
@@ -147,6 +151,7 @@ func simulate(seed int64) {
 	utilrand.Seed(seed)
 	s := &simulation{random: rand.New(rand.NewSource(seed)), keepsSize: seed%3 == 0}
 	s.world = newWorld(s.anySet())
+	s.refuseResizeTo(refusedCPU)
 	claims := identities(s.converge().claims.all())
 	for range simulatedSteps {
 		s.step()
@@ -154,11 +159,11 @@ func simulate(seed int64) {
 
 	s.restart()
 	s.edit(Paused(false), func(set *cloneSet) {
-		if set.Spec.UpdateStrategy.Type == appsv1alpha1.InPlaceOnly || s.brokeImage && set.Spec.UpdateStrategy.Type == appsv1alpha1.OnDelete {
+		if set.Spec.UpdateStrategy.Type == appsv1alpha1.InPlaceOnly || s.brokeTemplate && set.Spec.UpdateStrategy.Type == appsv1alpha1.OnDelete {
 			InPlace(set)
 		}
 	})
-	if s.brokeImage {
+	if s.brokeTemplate {
 		s.edit(Image("web:mended"), Partition("0"))
 	}
 	s.converge()

@@ -3,6 +3,7 @@ package apps
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -27,6 +29,8 @@ import (
 
 // stuckFinalizer keeps an object terminating.
 const stuckFinalizer = "example.com/stuck"
+
+const hugeCPU = "64"
 
 // world is a cluster in memory around the real reconciler and one set. It
 // checks every write against the bounds and hooks, so every spec does.
@@ -46,7 +50,7 @@ type world struct {
 	violations                  []string
 
 	// refuse, if set, is the API server's admission of pod writes.
-	refuse func(before *corev1.Pod, subresource string) error
+	refuse func(after *corev1.Pod, subresource string) error
 	// hooksIdle keeps the hooks' controller from acting.
 	hooksIdle bool
 	// created, mostPods and restarted tell what has happened since the last edit.
@@ -146,7 +150,7 @@ func (w *world) round() {
 func (w *world) rest() *world {
 	GinkgoHelper()
 	for rounds, quiet := 0, 0; quiet < 5; rounds++ {
-		Expect(rounds).To(BeNumerically("<", 500), "never comes to rest\n%s", w.describe)
+		Expect(rounds).To(BeNumerically("<", 500), func() string { return "never comes to rest\n" + w.describe() })
 		version := w.version
 		if w.round(); w.version != version || w.clock.Now().Before(w.reconciler.backoffs.of(w.set()).until) {
 			quiet = 0
@@ -175,7 +179,8 @@ func (w *world) describe() string {
 	return text
 }
 
-// runKubelet is also the scheduler. An image whose name ends in "broken" never gets ready.
+// runKubelet is also the scheduler. An image whose name ends in "broken" never gets ready,
+// and no pod can be resized to hugeCPU.
 func (w *world) runKubelet(name string) {
 	if pod := w.pods.truth[name]; pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed {
 		if pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 {
@@ -192,6 +197,12 @@ func (w *world) runKubelet(name string) {
 				w.restarted = append(w.restarted, name)
 			}
 			status.Name, status.Image, status.ImageID, status.ContainerID = container.Name, container.Image, "id-"+container.Image, fmt.Sprint(w.version)
+		}
+		isResize := func(c corev1.PodCondition) bool { return c.Type == corev1.PodResizePending }
+		if cpu := container.Resources.Requests.Cpu(); cpu.String() != hugeCPU || status.Resources == nil || status.Resources.Requests.Cpu().Equal(*cpu) {
+			status.Resources, pod.Status.Conditions = container.Resources.DeepCopy(), slices.DeleteFunc(pod.Status.Conditions, isResize)
+		} else if !slices.ContainsFunc(pod.Status.Conditions, isResize) {
+			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible})
 		}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
 		w.setReady(pod, !strings.HasSuffix(container.Image, "broken") && !slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
@@ -261,14 +272,24 @@ func (w *world) serves(pod *corev1.Pod) bool {
 	return ready.Status == corev1.ConditionTrue && w.clock.Since(ready.LastTransitionTime.Time) >= wait &&
 		stateOf(pod) == appsv1alpha1.Normal && podstatus.Condition(pod, appsv1alpha1.InPlaceUpdateReady).Status != corev1.ConditionFalse &&
 		pod.Status.ContainerStatuses[0].Image == pod.Spec.Containers[0].Image &&
-		!strings.Contains(pod.Annotations[appsv1alpha1.InPlaceGraceAnnotation], "containerImages")
+		(!strings.Contains(pod.Annotations[appsv1alpha1.InPlaceGraceAnnotation], "containerImages") || pod.Annotations[resizeRefusedAnnotation] != "")
+}
+
+// refuseResizeTo is a quota that has no room for so much CPU in a running pod.
+func (w *world) refuseResizeTo(cpu string) {
+	w.refuse = func(pod *corev1.Pod, subresource string) error {
+		if subresource == "resize" && pod.Spec.Containers[0].Resources.Requests.Cpu().String() == cpu {
+			return apierrors.NewForbidden(corev1.Resource("pods"), pod.Name, errors.New("exceeded quota"))
+		}
+		return nil
+	}
 }
 
 // admitPod holds the reconciler to the spec that it has seen. It is excused
 // only the failures that its cache has yet to hear of.
 func (w *world) admitPod(before, after *corev1.Pod, subresource string) error {
 	if w.refuse != nil {
-		if err := w.refuse(before, subresource); err != nil {
+		if err := w.refuse(after, subresource); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,21 @@ type Change struct {
 	Labels, Annotations map[string]*string
 }
 
+// Then returns the one change that has the effect of this and a later one.
+func (c Change) Then(later Change) Change {
+	return Change{
+		Images: overlay(c.Images, later.Images), Resources: overlay(c.Resources, later.Resources),
+		Labels: overlay(c.Labels, later.Labels), Annotations: overlay(c.Annotations, later.Annotations),
+	}
+}
+
+func overlay[V any](under, over map[string]V) map[string]V {
+	merged := make(map[string]V, len(under)+len(over))
+	maps.Copy(merged, under)
+	maps.Copy(merged, over)
+	return merged
+}
+
 // SameTemplate reports whether pods made from a stored template also satisfy a
 // wanted one. Kubernetes' defaults may be spelled out on either side.
 func SameTemplate(stored, wanted *corev1.PodTemplateSpec) bool {
@@ -162,6 +177,22 @@ func resize(from, to corev1.ResourceList) {
 			from[name] = wanted
 		}
 	}
+}
+
+// HasSizeOf reports whether a pod has every CPU and memory value that a template gives.
+func HasSizeOf(pod, template *corev1.PodSpec) bool {
+	lacks := func(actual, given corev1.ResourceList) bool {
+		return slices.ContainsFunc(resizable, func(name corev1.ResourceName) bool {
+			value, found := given[name]
+			return found && !value.Equal(actual[name])
+		})
+	}
+	_, wanted := podspec.WithSameDefaults(template, template)
+	return !slices.ContainsFunc(wanted.Containers, func(given corev1.Container) bool {
+		return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool {
+			return c.Name == given.Name && (lacks(c.Resources.Requests, given.Resources.Requests) || lacks(c.Resources.Limits, given.Resources.Limits))
+		})
+	})
 }
 
 func isGuaranteed(spec *corev1.PodSpec) bool {
