@@ -57,13 +57,16 @@ func nextState(s *state, i *instance) appsv1alpha1.LifecycleState {
 			return appsv1alpha1.Normal
 		}
 	case appsv1alpha1.PreparingUpdate, appsv1alpha1.Updating, appsv1alpha1.Updated:
-		if i.progress.restarting || i.progress.pending {
+		switch {
+		case i.progress.restarting || i.progress.pending:
 			return i.lifecycle
+		case !isComplete(s.hooks.InPlaceUpdate, i.pod):
+			return appsv1alpha1.Updated
+		case !isComplete(s.hooks.PreNormal, i.pod):
+			// The update may have come before that hook was done.
+			return appsv1alpha1.PreparingNormal
 		}
-		if isComplete(s.hooks.InPlaceUpdate, i.pod) {
-			return appsv1alpha1.Normal
-		}
-		return appsv1alpha1.Updated
+		return appsv1alpha1.Normal
 	case appsv1alpha1.PreparingDelete:
 		return appsv1alpha1.PreparingNormal
 	}

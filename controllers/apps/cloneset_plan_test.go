@@ -302,12 +302,14 @@ var _ = Describe("A hook", func() {
 		return w
 	}
 
-	It("keeps a new pod unavailable until it is complete", func() {
-		w := newWorld(Web(1, func(s *cloneSet) {
+	It("keeps a new pod unavailable until it is complete, even through an update in place", func() {
+		w := newWorld(Web(1, InPlace, func(s *cloneSet) {
 			s.Spec.Lifecycle = &appsv1alpha1.Lifecycle{PreNormal: &appsv1alpha1.Hook{FinalizersHandler: []string{"example.com/warm"}}}
 		}))
 		Expect(state(w)).To(Equal(appsv1alpha1.PreparingNormal))
 		Expect(w.verdict.Message).To(ContainSubstring("lifecycle.preNormal"))
+		Expect(state(w.edit(Image("web:2")))).To(Equal(appsv1alpha1.PreparingNormal))
+		Expect(w.restarted).To(HaveLen(1))
 		w.mark(func(_ int, pod *corev1.Pod) { pod.Finalizers = []string{"example.com/warm"} })
 		Expect(state(w)).To(Equal(appsv1alpha1.Normal))
 	})
