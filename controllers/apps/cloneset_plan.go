@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	appsv1alpha1 "github.com/quintet-operators/quintet/api/apps/v1alpha1"
+	"github.com/quintet-operators/quintet/internal/rollout"
 )
 
 // Plan implements reconcile.Phases.
@@ -114,11 +115,20 @@ func (p *planner) remove(i *instance, recreating bool) {
 
 // planLeaving deletes the pods that were named or have finished, and drops the names of those that are gone.
 func (p *planner) planLeaving() {
+	// A pause allows no surge, without which maxUnavailable rounds up. Only named
+	// pods get the difference: old ones must still cover for a surge that has failed.
+	lent := 0
+	if strategy := &p.set.Spec.UpdateStrategy; strategy.Paused {
+		lent = max(rollout.RoundUp(strategy.MaxUnavailable, p.replicas)-p.budget.Unavailable, 0)
+	}
+	p.slack += lent
 	for _, i := range deletionOrder(p.state, p.leaving) {
 		if p.take(i) {
 			p.remove(i, false)
 		}
 	}
+	p.slack -= lent
+
 	remaining := map[string]bool{}
 	for _, i := range p.instances {
 		if i.finished() {

@@ -86,6 +86,18 @@ var _ = Describe("Scaling", func() {
 		Expect(w.mostPods).To(Equal(3))
 	})
 
+	It("replaces named pods one by one while a pause rules out the surge", func() {
+		w := settled(3, Budget("1", "20%"), Paused(true))
+		pods := names(w.live())
+		Expect(names(w.edit(Delete(pods...)).converge().live())).NotTo(ContainElement(BeElementOf(pods)))
+		Expect(w.mostPods).To(Equal(3))
+	})
+
+	It("keeps the only pod that serves when a failed surge is paused", func() {
+		w := settled(1, Budget("1", "20%")).edit(Image("web:broken")).rest()
+		Expect(w.edit(Paused(true)).rest().images()).To(HaveKeyWithValue("web:1", 1))
+	})
+
 	It("mends the broken replacement of a named pod, though that pod takes up the surge", func() {
 		w := settled(1, Budget("1", "0"))
 		w.edit(Image("web:broken"), Delete(w.live()[0].Name)).rest()

@@ -296,6 +296,9 @@ func (w *world) admitPod(before, after *corev1.Pod, subresource string) error {
 	set := byName(w.sets.cache)[0]
 	replicas, strategy := int(*set.Spec.Replicas), set.Spec.UpdateStrategy
 	budget := rollout.NewBudget(replicas, strategy.MaxSurge, strategy.MaxUnavailable)
+	if strategy.Paused && (slices.Contains(set.Spec.ScaleStrategy.PodsToDelete, after.Name) || metav1.HasLabel(after.ObjectMeta, appsv1alpha1.SpecifiedDeleteLabel)) {
+		budget.Unavailable = max(budget.Unavailable, rollout.RoundUp(strategy.MaxUnavailable, replicas))
+	}
 	violate := func(format string, args ...any) {
 		w.violations = append(w.violations, after.Name+": "+fmt.Sprintf(format, args...))
 	}
