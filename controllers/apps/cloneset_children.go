@@ -232,7 +232,7 @@ type growClaim struct {
 	template *corev1.PersistentVolumeClaim
 }
 
-func (growClaim) stage() stage { return tidying }
+func (growClaim) stage() stage { return growing }
 
 func (a growClaim) apply(ctx context.Context, r *cloneSetReconciler, _ *state) error {
 	_, err := r.claims.Patch(ctx, a.claim, func(claim *corev1.PersistentVolumeClaim) {

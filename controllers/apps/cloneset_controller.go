@@ -84,6 +84,7 @@ const (
 	deleting
 	updating
 	creating
+	growing
 	tidying
 )
 
@@ -104,6 +105,7 @@ var stages = [...]struct{ failure, operation, success, note string }{
 	deleting:  {"FailedDelete", "delete", "SuccessfulDelete", "Deleted %d pod(s)"},
 	updating:  {"FailedUpdate", "update", "SuccessfulUpdatePodInPlace", "Updated %d pod(s) in place"},
 	creating:  {"FailedCreate", "create", "SuccessfulCreate", "Created %d pod(s)"},
+	growing:   {failure: "ExpansionRefused"},
 	tidying:   {failure: "FailedTidy"},
 }
 

@@ -216,6 +216,17 @@ var _ = Describe("Claims", func() {
 		Expect(w.condition(appsv1alpha1.ClaimsUndersized)).To(Equal("True/ClassForbidsExpansion"))
 	})
 
+	DescribeTable("are reported while a write to them is refused", func(edit func(*cloneSet), conditionType, reason string) {
+		w := settled(2, Claim("1Gi"), NoReuse)
+		w.claims.admit = func(_, _ *corev1.PersistentVolumeClaim, _ string) error { return errors.New("a policy forbids it") }
+		Expect(w.edit(edit).converge().condition(conditionType)).To(Equal("True/" + reason))
+		w.claims.admit = w.admitClaim
+		Expect(w.converge().condition(conditionType)).To(BeEmpty())
+	},
+		Entry("that grows them", Claim("2Gi"), appsv1alpha1.ClaimsUndersized, "ExpansionRefused"),
+		Entry("that deletes them", Replicas(1), appsv1alpha1.FailedScale, "FailedTidy"),
+	)
+
 	It("that have no pod are kept as spares, which no rollout swaps in", func() {
 		w := settled(3, Claim("1Gi"))
 		pods := names(w.live())

@@ -83,6 +83,12 @@ func (s *state) reportTroubles(report *appsv1alpha1.CloneSetStatus) (verdict *re
 		conditions[appsv1alpha1.ClaimsUndersized] = status.Condition{Reason: "ClassForbidsExpansion", Message: fmt.Sprintf(
 			"%d claim(s), such as %s, cannot grow: allow expansion in the storage class, or name their pods in podsToDelete", len(stuck), stuck[0].claim.Name)}
 	}
+	// These leave the pods as they should be, and so the set ready.
+	for current, conditionType := range map[stage]string{growing: appsv1alpha1.ClaimsUndersized, tidying: appsv1alpha1.FailedScale} {
+		if err := s.failures[current]; err != nil {
+			conditions[conditionType] = status.Condition{Reason: stages[current].failure, Message: err.Error()}
+		}
+	}
 	failures := s.failures
 	if int(report.Replicas) < s.replicas || count(s.instances, isOld) > s.partition {
 		failures[creating] = cmp.Or(failures[creating], s.backoff.refusal)
