@@ -76,9 +76,17 @@ func (s *simulation) editAtRandom() {
 		func(set *cloneSet) { CPU(oneOf(s.random, refusedCPU, hugeCPU))(set); s.brokeTemplate = true },
 		func(set *cloneSet) { set.Spec.Template.Spec.Hostname = "h" + n },
 		Partition(oneOf(s.random, "0", "0", "2", "50%")), Paused(s.random.Intn(3) == 0), s.anyBudget(), s.anyStrategy(),
+		oneOf(s.random, Grace(0), Grace(3)),
+	}
+	if s.set().Spec.Lifecycle != nil {
+		edits = append(edits, Hooks(s.random.Intn(2) == 0))
 	}
 	if !s.keepsSize {
-		edits = append(edits, Replicas(s.random.Int31n(8)), Replicas(s.random.Int31n(8)))
+		edits = append(edits, Replicas(s.random.Int31n(8)), Replicas(s.random.Int31n(8)),
+			oneOf(s.random, NoReuse, func(set *cloneSet) { set.Spec.ScaleStrategy.DisablePVCReuse = false }),
+			oneOf(s.random, Claim("1Gi"), Claim("2Gi"), func(set *cloneSet) {
+				set.Spec.VolumeClaimTemplates, set.Spec.Template.Spec.Containers[0].VolumeMounts = nil, nil
+			}))
 		if pods := s.live(); len(pods) > 0 {
 			edits = append(edits, Delete(oneOf(s.random, pods...).Name))
 		}
@@ -177,6 +185,9 @@ func simulate(seed int64) {
 		revision := decodeRevision(s.revisions.truth[pod.Labels["controller-revision-hash"]])
 		Expect(mustMarshal(pod.Spec.Containers)).To(MatchJSON(mustMarshal(revision.template.Spec.Containers)), s.describe)
 		Expect(pod.Annotations["note"]).To(Equal(revision.template.Annotations["note"]), s.describe)
+		for _, volume := range pod.Spec.Volumes {
+			Expect(s.claims.truth).To(HaveKeyWithValue(volume.PersistentVolumeClaim.ClaimName, HaveField("DeletionTimestamp", BeNil())), s.describe)
+		}
 		if revision.name == set.Status.UpdateRevision {
 			updated++
 		}
@@ -185,7 +196,9 @@ func simulate(seed int64) {
 		Expect(updated).To(BeNumerically(">=", set.Status.ExpectedUpdatedReplicas), s.describe)
 	}
 	if set.Spec.ScaleStrategy.DisablePVCReuse {
-		Expect(s.claims.all()).To(HaveLen(len(set.Spec.VolumeClaimTemplates)*len(s.pods.all())), s.describe)
+		for _, claim := range s.claims.all() {
+			Expect(s.pods.truth).To(HaveKey(podName(set, claim.Labels[appsv1alpha1.InstanceIDLabel])), s.describe)
+		}
 	} else if s.keepsSize {
 		Expect(identities(s.claims.all())).To(Equal(claims), s.describe)
 	}
