@@ -183,17 +183,17 @@ var _ = Describe("An update in place", func() {
 	})
 
 	Context("to a size", func() {
-		sizes := []TableEntry{Entry("that is refused", "9"), Entry("that the node cannot fit", hugeCPU)}
+		sizes := []TableEntry{Entry("that is refused", refusedCPU), Entry("that the node cannot fit", hugeCPU)}
 
 		DescribeTable("gives way to recreation", func(cpu string) {
 			w := settled(2, InPlace, CPU("1"))
-			w.refuseResizeTo("9")
+			w.limitResizes()
 			Expect(w.edit(CPU(cpu)).converge().created).To(Equal(2))
 		}, sizes)
 
 		DescribeTable("is mended in the pods that are left", func(cpu string) {
 			w := settled(3, InPlace, CPU("1"), Budget("0", "1"))
-			w.refuseResizeTo("9")
+			w.limitResizes()
 			w.edit(CPU(cpu))
 			for range 3 {
 				w.round()
@@ -206,8 +206,8 @@ var _ = Describe("An update in place", func() {
 
 		It("that is refused keeps the image that came with it for the next size", func() {
 			w := settled(1, Strategy(appsv1alpha1.InPlaceOnly), CPU("1"))
-			w.refuseResizeTo("9")
-			Expect(w.edit(CPU("9"), Image("web:2")).rest().images()).To(Equal(counts{"web:1": 1}))
+			w.limitResizes()
+			Expect(w.edit(CPU(refusedCPU), Image("web:2")).rest().images()).To(Equal(counts{"web:1": 1}))
 			Expect(w.set().Status.AvailableReplicas).To(BeEquivalentTo(1))
 			Expect(w.edit(CPU("2")).converge().images()).To(Equal(counts{"web:2": 1}))
 		})

@@ -15,10 +15,7 @@ import (
 	appsv1alpha1 "github.com/quintet-operators/quintet/api/apps/v1alpha1"
 )
 
-const (
-	simulatedSteps = 120
-	refusedCPU     = "9"
-)
+const simulatedSteps = 120
 
 var (
 	firstSeed     = flag.Int64("simulation.seed", 0, "The seed of the first simulated run.")
@@ -159,7 +156,7 @@ func simulate(seed int64) {
 	utilrand.Seed(seed)
 	s := &simulation{random: rand.New(rand.NewSource(seed)), keepsSize: seed%3 == 0}
 	s.world = newWorld(s.anySet())
-	s.refuseResizeTo(refusedCPU)
+	s.limitResizes()
 	claims := identities(s.converge().claims.all())
 	for range simulatedSteps {
 		s.step()

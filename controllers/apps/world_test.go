@@ -30,7 +30,8 @@ import (
 // stuckFinalizer keeps an object terminating.
 const stuckFinalizer = "example.com/stuck"
 
-const hugeCPU = "64"
+// No pod can be resized to these: the first for its node, the second after limitResizes.
+const hugeCPU, refusedCPU = "64", "9"
 
 // world is a cluster in memory around the real reconciler and one set. It
 // checks every write against the bounds and hooks, so every spec does.
@@ -179,8 +180,7 @@ func (w *world) describe() string {
 	return text
 }
 
-// runKubelet is also the scheduler. An image whose name ends in "broken" never gets ready,
-// and no pod can be resized to hugeCPU.
+// runKubelet is also the scheduler. An image whose name ends in "broken" never gets ready.
 func (w *world) runKubelet(name string) {
 	if pod := w.pods.truth[name]; pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed {
 		if pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 {
@@ -275,14 +275,24 @@ func (w *world) serves(pod *corev1.Pod) bool {
 		(!strings.Contains(pod.Annotations[appsv1alpha1.InPlaceGraceAnnotation], "containerImages") || pod.Annotations[resizeRefusedAnnotation] != "")
 }
 
-// refuseResizeTo is a quota that has no room for so much CPU in a running pod.
-func (w *world) refuseResizeTo(cpu string) {
+// limitResizes is a quota that has no room for refusedCPU in a running pod.
+func (w *world) limitResizes() {
 	w.refuse = func(pod *corev1.Pod, subresource string) error {
-		if subresource == "resize" && pod.Spec.Containers[0].Resources.Requests.Cpu().String() == cpu {
+		if subresource == "resize" && pod.Spec.Containers[0].Resources.Requests.Cpu().String() == refusedCPU {
 			return apierrors.NewForbidden(corev1.Resource("pods"), pod.Name, errors.New("exceeded quota"))
 		}
 		return nil
 	}
+}
+
+// budgetFor is the set's budget, which a pause rounds up for a named pod.
+func budgetFor(set *cloneSet, pod *corev1.Pod) rollout.Budget {
+	replicas, strategy := int(*set.Spec.Replicas), set.Spec.UpdateStrategy
+	budget := rollout.NewBudget(replicas, strategy.MaxSurge, strategy.MaxUnavailable)
+	if strategy.Paused && (slices.Contains(set.Spec.ScaleStrategy.PodsToDelete, pod.Name) || metav1.HasLabel(pod.ObjectMeta, appsv1alpha1.SpecifiedDeleteLabel)) {
+		budget.Unavailable = max(budget.Unavailable, rollout.RoundUp(strategy.MaxUnavailable, replicas))
+	}
+	return budget
 }
 
 // admitPod holds the reconciler to the spec that it has seen. It is excused
@@ -294,11 +304,7 @@ func (w *world) admitPod(before, after *corev1.Pod, subresource string) error {
 		}
 	}
 	set := byName(w.sets.cache)[0]
-	replicas, strategy := int(*set.Spec.Replicas), set.Spec.UpdateStrategy
-	budget := rollout.NewBudget(replicas, strategy.MaxSurge, strategy.MaxUnavailable)
-	if strategy.Paused && (slices.Contains(set.Spec.ScaleStrategy.PodsToDelete, after.Name) || metav1.HasLabel(after.ObjectMeta, appsv1alpha1.SpecifiedDeleteLabel)) {
-		budget.Unavailable = max(budget.Unavailable, rollout.RoundUp(strategy.MaxUnavailable, replicas))
-	}
+	replicas, budget := int(*set.Spec.Replicas), budgetFor(set, after)
 	violate := func(format string, args ...any) {
 		w.violations = append(w.violations, after.Name+": "+fmt.Sprintf(format, args...))
 	}
