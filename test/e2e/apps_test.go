@@ -89,6 +89,23 @@ var _ = Describe("A CloneSet", Label("apps"), func() {
 			HaveField("UID", Not(Equal(pod.UID))), HaveField("Status.Phase", corev1.PodPending))))
 	})
 
+	It("resizes the pod that is left once such a size is mended", func(ctx context.Context) {
+		Eventually(komega.Update(set, func() { set.Spec.Replicas = new(int32(2)) })).Should(Succeed())
+		Eventually(komega.Object(set)).Should(testenv.BeReady())
+		Eventually(komega.Update(set, func() { set.Spec.Template.Spec.Containers[0].Resources = resources("1000", "32Mi") })).Should(Succeed())
+		Eventually(frame.Pods(set.Namespace, nil)).WithContext(ctx).Should(ConsistOf(
+			HaveField("Status.Phase", corev1.PodPending),
+			And(HaveField("DeletionTimestamp", BeNil()), HaveField("Status.Conditions", ContainElement(HaveField("Reason", corev1.PodReasonInfeasible)))),
+		))
+		var running corev1.PodList
+		Expect(frame.Client.List(ctx, &running, client.InNamespace(set.Namespace), client.MatchingFields{"status.phase": "Running"})).To(Succeed())
+		pod = &running.Items[0]
+
+		after := roll(ctx, func(container *corev1.Container) { container.Resources = resources("200m", "32Mi") })
+		Eventually(komega.Object(after)).Should(HaveField("Status.ContainerStatuses", ConsistOf(And(
+			HaveField("Resources.Limits", Equal(resources("200m", "32Mi").Limits)), HaveField("RestartCount", BeZero())))))
+	})
+
 	It("resizes a pod without a restart", func(ctx context.Context) {
 		after := roll(ctx, func(container *corev1.Container) { container.Resources = resources("200m", "64Mi") })
 		Eventually(komega.Object(after)).Should(HaveField("Status.ContainerStatuses", ConsistOf(And(
