@@ -26,6 +26,8 @@ const (
 	// coalescePerChild is about ten times what a pass spends on one.
 	coalescePerChild = 30 * time.Microsecond
 	longestCoalesce  = 2 * time.Second
+	// intervalsWhenBehind bounds the wait of a status while other objects queue.
+	intervalsWhenBehind = 5
 )
 
 // Object is a kind with the common status.
@@ -65,8 +67,8 @@ type Loop[T Object, State, Action any] struct {
 	// Size, if set, is how many children a pass over an object reads. A large one's
 	// wakes are gathered for longer, or their cost would grow with the square of it.
 	Size func(T) int
-	// StatusInterval holds back for this long a status that only shows progress.
-	// Becoming ready, stalling and failing are written at once.
+	// StatusInterval holds back for this long a status that only shows progress, and for up to
+	// five times as long while other objects queue. Becoming ready, stalling and failing are written at once.
 	StatusInterval time.Duration
 	// Workers is how many objects are reconciled at a time; 16 if zero.
 	Workers int
@@ -80,8 +82,9 @@ func (l Loop[T, State, Action]) Register() error {
 	if err := exportHealth(l.Objects); err != nil {
 		return err
 	}
+	passes := &pass[T, State, Action]{Loop: l, env: env}
 	loop, err := controller.New(strings.ToLower(reflect.TypeFor[T]().Elem().Name()), env.Manager, controller.Options{
-		Reconciler:              &pass[T, State, Action]{Loop: l, env: env},
+		Reconciler:              passes,
 		MaxConcurrentReconciles: cmp.Or(l.Workers, defaultWorkers),
 		ReconciliationTimeout:   cmp.Or(l.Timeout, defaultTimeout),
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[request](firstRetry, slowestRetry),
@@ -94,6 +97,7 @@ func (l Loop[T, State, Action]) Register() error {
 		if err := env.waitFor(ctx, &env.current); err != nil {
 			return err
 		}
+		passes.backlog = queue.Len
 		wake := func(key Key) { queue.Add(request{NamespacedName: key}) }
 		gathered := coalesce(clock.RealClock{}, l.coalesceFor, wake)
 		for _, waker := range l.Wakers {

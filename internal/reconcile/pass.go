@@ -22,6 +22,8 @@ type pass[T Object, State, Action any] struct {
 	// heldSince has the time from which each object's status has been held back.
 	heldSince sync.Map
 	doubts    doubts
+	// backlog is how many objects wait for a pass.
+	backlog func() int
 }
 
 // Reconcile implements controller-runtime's Reconciler.
@@ -109,7 +111,7 @@ func (p *pass[T, State, Action]) report(ctx context.Context, observed T, failed 
 	}
 	if failed == nil && onlyProgress(stored.CommonStatus(), reported.CommonStatus(), verdict) {
 		since, _ := p.heldSince.LoadOrStore(key, p.env.Clock.Now())
-		if remaining := p.StatusInterval - p.env.Clock.Since(since.(time.Time)); remaining > 0 {
+		if remaining := holdFor(p.StatusInterval, p.env.Clock.Since(since.(time.Time)), p.backlog() > 0); remaining > 0 {
 			return verdict.After(remaining).RequeueAfter, nil
 		}
 	}
@@ -119,6 +121,15 @@ func (p *pass[T, State, Action]) report(ctx context.Context, observed T, failed 
 	p.heldSince.Delete(key)
 	p.announce(stored, verdict, failed)
 	return verdict.RequeueAfter, nil
+}
+
+// holdFor returns how much longer a status that only shows progress waits. A loop that
+// is behind waits longer, or each such write would put it further behind and cause more of them.
+func holdFor(interval, held time.Duration, behind bool) time.Duration {
+	if behind && held >= interval {
+		return min(interval, intervalsWhenBehind*interval-held)
+	}
+	return interval - held
 }
 
 func onlyProgress(before, after *status.Status, verdict Verdict) bool {

@@ -48,3 +48,15 @@ var _ = Describe("A pass under way", func() {
 		Expect(run(ctx)).To(MatchError(context.DeadlineExceeded))
 	})
 })
+
+var _ = DescribeTable("A status that only shows progress, with an interval of two seconds",
+	func(held time.Duration, behind bool, wanted time.Duration) {
+		Expect(max(holdFor(2*time.Second, held, behind), 0)).To(Equal(wanted))
+	},
+	Entry("waits out the interval", 500*time.Millisecond, false, 1500*time.Millisecond),
+	Entry("is then written", 2*time.Second, false, time.Duration(0)),
+	Entry("is looked at again when the interval ends, in case the loop has caught up", 500*time.Millisecond, true, 1500*time.Millisecond),
+	Entry("waits another while the loop is behind", 2*time.Second, true, 2*time.Second),
+	Entry("waits no longer than five", 9*time.Second, true, time.Second),
+	Entry("is then written all the same", 10*time.Second, true, time.Duration(0)),
+)
