@@ -11,7 +11,8 @@ import (
 
 const (
 	// maxPodless is how many of a set's servers may wait for a pod before it makes no more.
-	maxPodless = 64
+	// With fewer, the writes of one kind come in shorter runs, which cost the API server more.
+	maxPodless = 256
 	// maxBatch bounds a pass, so that a change of mind is soon heard.
 	maxBatch = 256
 	// shortestLife is how long a server that was never played on keeps its place, so that one which fails at once does not spin.
