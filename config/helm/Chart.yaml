@@ -1,5 +1,5 @@
 apiVersion: v2
 name: quintet
 description: Five Kubernetes operators in one manager.
-version: 0.2.0
+version: 0.3.0
 kubeVersion: ">=1.30.0-0"
